@@ -1,0 +1,25 @@
+package main
+
+import "github.com/urfave/cli/v2"
+
+func commands(con *console) []*cli.Command {
+	return []*cli.Command{
+		// demo
+
+		// run
+
+		// compare
+
+		// gate
+
+		// advise
+
+		// load
+
+		// report
+
+		// watch
+
+		// completion
+	}
+}

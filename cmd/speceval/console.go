@@ -1,0 +1,51 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"speceval/internal/report"
+	"speceval/specdecode"
+)
+
+// console is where a command reads and writes. Results go to out; progress and warnings to err.
+type console struct {
+	in       io.Reader
+	out, err *stream
+}
+
+// stream keeps text from a server or a file from driving the terminal.
+type stream struct {
+	raw    io.Writer // for our own escapes, and for formats that are not text
+	failed error
+}
+
+func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
+	return &console{stdin, &stream{raw: stdout}, &stream{raw: stderr}}
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	if _, err := io.WriteString(s.raw, report.Printable(string(p))); err != nil {
+		s.failed = failed(err)
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (s *stream) isTerminal() bool {
+	file, ok := s.raw.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func (con *console) warn(warnings []specdecode.Warning) {
+	for _, warning := range warnings {
+		fmt.Fprintln(con.err, report.WarningLine(warning))
+	}
+}
+
+// printJSON writes one value on one line.
+func printJSON[T any](con *console, value T) error { return json.NewEncoder(con.out).Encode(value) }

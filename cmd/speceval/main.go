@@ -1,0 +1,99 @@
+// Command speceval tells whether speculative decoding pays, by how much, why, and whether it got worse.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // the first interrupt ends cleanly, and the second at once
+	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// execute runs one command line and gives its exit code.
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	con := newConsole(stdin, stdout, stderr)
+	app := &cli.App{
+		Name:                      "speceval",
+		Usage:                     "measure speculative decoding on an LLM server",
+		Description:               "Start with `speceval demo`, which needs no server, or `speceval run` beside a vLLM.",
+		Version:                   buildProvenance().Version,
+		Writer:                    con.out,
+		ErrWriter:                 con.err,
+		EnableBashCompletion:      true,
+		DisableSliceFlagSeparator: true,
+		ExitErrHandler:            func(*cli.Context, error) {},
+		OnUsageError:              usageError,
+		Commands:                  commands(con),
+		Action: func(c *cli.Context) error {
+			if c.Args().Present() {
+				return fmt.Errorf("there is no command %q: see speceval --help", c.Args().First())
+			}
+			return cli.ShowAppHelp(c)
+		},
+	}
+	for _, command := range app.Commands {
+		command.OnUsageError, command.HideHelpCommand = usageError, true
+	}
+	err := app.RunContext(ctx, append([]string{app.Name}, flagsFirst(app, args)...))
+	if err == nil {
+		err = con.out.failed
+	}
+	if err == nil {
+		return 0
+	}
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		exit = exitError{exitUsage, err}
+	}
+	if exit.err != nil {
+		fmt.Fprintln(con.err, "speceval:", err)
+	}
+	return exit.code
+}
+
+func usageError(c *cli.Context, err error, _ bool) error {
+	return fmt.Errorf("%w: see %s --help", err, c.Command.HelpName)
+}
+
+// flagsFirst moves a command's file names behind its flags, where the flag parser wants them.
+func flagsFirst(app *cli.App, args []string) []string {
+	if len(args) == 0 || app.Command(args[0]) == nil || args[len(args)-1] == "--generate-bash-completion" {
+		return args
+	}
+	takesValue := map[string]bool{}
+	for _, flag := range app.Command(args[0]).Flags {
+		for _, name := range flag.Names() {
+			documented, ok := flag.(cli.DocGenerationFlag)
+			takesValue[name] = ok && documented.TakesValue()
+		}
+	}
+	flags, names := args[:1:1], []string{}
+	for i := 1; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--":
+			return slices.Concat(flags, []string{"--"}, names, args[i+1:])
+		case arg == "-" || !strings.HasPrefix(arg, "-"):
+			names = append(names, arg)
+		case !takesValue[strings.TrimLeft(arg, "-")]:
+			flags = append(flags, arg)
+		case i+1 == len(args):
+			return append(flags, arg) // the parser says that its value is missing
+		default:
+			flags = append(flags, arg, args[i+1])
+			i++
+		}
+	}
+	return slices.Concat(flags, []string{"--"}, names)
+}

@@ -1,0 +1,133 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"speceval/internal/result"
+	"speceval/specdecode"
+)
+
+// RunTable joins speed and acceptance by category, and ends in what they mean.
+func RunTable(f *result.File) Table {
+	t := Table{
+		Title: Describe(f) + ": " + promptsUsed(f),
+		Columns: []Column{{Title: "category", Words: true}, {Title: "prompts"}, {Title: "tokens/s"}, {Title: "tau"},
+			{Title: "tokens/step"}, {Title: "step ms"}, {Title: "accepted by position", Words: true}},
+		Notes: []string{meaning(f)},
+	}
+	// Without tau there is room for the rate, which may be all that the engine gives.
+	withRate := f.Overall.Tau == nil
+	if withRate {
+		t.Columns[3].Title = "accept rate"
+	}
+	row := func(name string, s specdecode.Summary) {
+		acceptance := figureCell(s.Tau, s.CI.Tau, 2)
+		if withRate {
+			acceptance = figureCell(s.AcceptRate, s.CI.AcceptRate, 2)
+		}
+		t.Rows = append(t.Rows, []Cell{textCell(name), countCell(s.Prompts), figureCell(s.TokensPerS, s.CI.TokensPerS, 1), acceptance,
+			figureCell(s.TokensPerStep, s.CI.TokensPerStep, 2), figureCell(s.StepMS, s.CI.StepMS, 1),
+			positionsCell(s.AcceptPerPos, s.CI.AcceptPerPos)})
+	}
+	for _, name := range f.CategoryNames() {
+		row(categoryLabel(name), f.Categories[name])
+	}
+	row(overallLabel, *f.Overall)
+	return t.withoutEmptyColumns()
+}
+
+// overallLabel names the row of all categories together.
+const overallLabel = "all"
+
+// categoryLabel tells a user's category called "all" from the total.
+func categoryLabel(name string) string {
+	if name == overallLabel {
+		return `"all"`
+	}
+	return name
+}
+
+// positionsCell has intervals while they fit a line.
+func positionsCell(shares []float64, intervals []specdecode.Interval) Cell {
+	const mostWithIntervals, most = 3, 6
+	var parts []string
+	for i, share := range shares {
+		switch {
+		case len(shares) <= mostWithIntervals && len(intervals) == len(shares):
+			parts = append(parts, fmt.Sprintf("%.2f±%s", share, strings.TrimPrefix(fmt.Sprintf("%.2f", intervals[i].HalfWidth()), "0")))
+		case len(shares) <= most || i < most-2 || i == len(shares)-1:
+			parts = append(parts, fmt.Sprintf("%.2f", share))
+		case i == most-2:
+			parts = append(parts, "...")
+		}
+	}
+	return textCell(strings.Join(parts, " "))
+}
+
+// Describe names the model and the server that a file measured.
+func Describe(f *result.File) string {
+	s, text := f.Server, f.Model
+	if s.Engine != "" {
+		text += " on " + strings.TrimSpace(s.Engine+" "+s.Version)
+	}
+	if s.Method != "" {
+		text += ", " + s.Method
+	}
+	switch {
+	case s.K > 0:
+		text += fmt.Sprintf(", k=%d", s.K)
+	case s.Speculating != nil && !*s.Speculating:
+		text += ", no speculation"
+	}
+	switch f.Status {
+	case result.Partial:
+		text += " (UNFINISHED run)"
+	case result.StoppedEarly:
+		text += " (stopped early by gate)"
+	}
+	return text
+}
+
+func promptsUsed(f *result.File) string {
+	text := specdecode.Plural(f.Overall.Prompts, "prompt")
+	if total := f.Settings.PromptsInFile; total > 0 {
+		text = fmt.Sprintf("%d of the %s in %s", f.Overall.Prompts, specdecode.Plural(total, "prompt"), cmp.Or(f.Settings.PromptFile, "the bundled set"))
+	}
+	if f.Overall.Requests != f.Overall.Prompts {
+		text += ", " + specdecode.Plural(f.Overall.Requests, "request")
+	}
+	text += ", " + specdecode.Plural(f.Overall.Tokens, "token")
+	if f.Overall.CI.TokensPerS != nil {
+		text += "; ± is a 95% interval"
+	}
+	return text
+}
+
+// meaning is the one sentence that the user came for.
+func meaning(f *result.File) string {
+	s := f.Overall
+	off := f.Server.Speculating != nil && !*f.Server.Speculating
+	switch {
+	case s.TokensPerS == nil:
+		return "No request has finished."
+	case off && s.StepMS != nil:
+		return fmt.Sprintf("Without speculation a step gives one token in %.1f ms: use this file as the baseline in `speceval compare`.", *s.StepMS)
+	case s.TokensPerStep != nil && s.StepMS != nil:
+		estimated := ""
+		if s.StepsSource == specdecode.FromStream {
+			estimated = " (counted from the stream, so too high if it merged steps)"
+		}
+		return fmt.Sprintf("A step gives %.2f tokens%s in %.1f ms, so speculation pays if this model alone takes more than %.1f ms a token.",
+			*s.TokensPerStep, estimated, *s.StepMS, *s.StepMS / *s.TokensPerStep)
+	case s.Tau != nil:
+		return fmt.Sprintf("A step with a draft gives %.2f tokens; `speceval compare` with a run without speculation says whether that pays.", *s.Tau)
+	}
+	return fmt.Sprintf("The server gave %.1f tokens/s; `speceval compare` with a run without speculation says whether speculation pays.", *s.TokensPerS)
+}
+
+// WarningLine is a warning as a terminal shows it.
+func WarningLine(w specdecode.Warning) string {
+	return Wrap(fmt.Sprintf("warning (%s): %s", w.Code, w.Message), "  ")
+}

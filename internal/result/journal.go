@@ -1,0 +1,193 @@
+package result
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/gofrs/flock"
+
+	"speceval/specdecode"
+)
+
+// JournalSuffix turns a result's path into its journal's.
+const JournalSuffix = ".partial"
+
+// journalMark begins every journal.
+const journalMark = `{"journal":`
+
+// entry is a line of a journal. A header comes first, and again whenever more is known of the server.
+type entry struct {
+	Header    *File               `json:"journal,omitempty"`
+	Record    *specdecode.Record  `json:"record,omitempty"`
+	Discarded *specdecode.Attempt `json:"discarded,omitempty"`
+	Level     *specdecode.Level   `json:"level,omitempty"`
+}
+
+func (f *File) apply(e entry) {
+	switch {
+	case e.Header != nil:
+		records, discarded, levels := f.Records, f.Discarded, f.Levels
+		*f = *e.Header
+		f.Records, f.Discarded, f.Levels = records, discarded, levels
+	case e.Record != nil:
+		f.Records = append(f.Records, *e.Record)
+	case e.Discarded != nil:
+		f.Discarded = append(f.Discarded, *e.Discarded)
+	case e.Level != nil:
+		f.Levels = append(f.Levels, *e.Level)
+	}
+}
+
+// decodeJournal also says how many bytes are whole lines: a crash can tear the last.
+func decodeJournal(data []byte) (f *File, whole int, err error) {
+	f = &File{}
+	whole = bytes.LastIndexByte(data, '\n') + 1
+	number := 0
+	for line := range bytes.Lines(data[:whole]) {
+		number++
+		var e entry
+		err := json.Unmarshal(line, &e)
+		f.apply(e)
+		if err != nil {
+			return f, 0, fmt.Errorf("line %d of the journal is damaged: %w", number, err)
+		}
+	}
+	f.Status = Partial
+	return f, whole, nil
+}
+
+// Journal keeps a run's finished work on disk until the run is complete.
+type Journal struct {
+	File *File // all that has been written, and on resuming, what was there before
+
+	out      string
+	file     *os.File
+	lock     *flock.Flock
+	finished bool
+}
+
+// OpenJournal claims the journal of the result file out. Unless resume is set, it refuses one
+// that holds finished work.
+func OpenJournal(out string, resume bool) (*Journal, error) {
+	path := out + JournalSuffix
+	// The lock is a file of its own because Windows would bar even us from a locked file.
+	j := &Journal{File: &File{}, out: out, lock: flock.New(path + ".lock")}
+	locked, err := j.lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot write %s: %w", out, withoutPath(err))
+	}
+	if !locked {
+		return nil, fmt.Errorf("another speceval is writing %s: wait for it, or choose another --out", out)
+	}
+	if err := j.open(path, resume); err != nil {
+		j.unlock()
+		return nil, err
+	}
+	return j, nil
+}
+
+// withoutPath keeps the names of our own scratch files out of messages.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+func (j *Journal) open(path string, resume bool) error {
+	data, err := readAll(path)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if start := data[:min(len(data), len(journalMark))]; !bytes.HasPrefix([]byte(journalMark), start) {
+		return fmt.Errorf("%s is in the way and is not a journal: move it, or choose another --out", path)
+	}
+	earlier, whole, err := decodeJournal(data)
+	if err == nil && !earlier.empty() {
+		_, err = Decode(data)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", path, err)
+	case earlier.empty():
+		whole = 0
+	case resume:
+		j.File = earlier
+	case earlier.Kind == KindLoad:
+		return fmt.Errorf("%s holds %s of an unfinished load test: move or delete it, or choose another --out",
+			path, specdecode.Plural(len(earlier.Levels), "level"))
+	default:
+		return fmt.Errorf("%s holds %s of an unfinished run: continue it with --resume, delete it, or choose another --out",
+			path, specdecode.Plural(len(earlier.Records), "request"))
+	}
+	if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, withoutPath(err))
+	}
+	if err = j.file.Truncate(int64(whole)); err == nil {
+		_, err = j.file.Seek(0, io.SeekEnd)
+	}
+	return err
+}
+
+func (f *File) empty() bool { return len(f.Records) == 0 && len(f.Levels) == 0 }
+
+// Path is where the journal is.
+func (j *Journal) Path() string { return j.out + JournalSuffix }
+
+// Empty reports whether the journal holds no finished work.
+func (j *Journal) Empty() bool { return j.File.empty() }
+
+// SetHeader stores everything in header but its records, attempts and levels.
+func (j *Journal) SetHeader(header File) error {
+	header.Records, header.Discarded, header.Levels = nil, nil, nil
+	header.SchemaVersion, header.Status, header.Path = SchemaVersion, Partial, j.out
+	return j.append(entry{Header: &header})
+}
+
+// AddRecord stores a finished request.
+func (j *Journal) AddRecord(r specdecode.Record) error { return j.append(entry{Record: &r}) }
+
+// AddDiscarded stores an attempt that was thrown away.
+func (j *Journal) AddDiscarded(a specdecode.Attempt) error { return j.append(entry{Discarded: &a}) }
+
+// AddLevel stores a finished level of a load test.
+func (j *Journal) AddLevel(l specdecode.Level) error { return j.append(entry{Level: &l}) }
+
+func (j *Journal) append(e entry) error {
+	err := json.NewEncoder(j.file).Encode(e)
+	if err == nil && e.Header == nil {
+		err = j.file.Sync()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", j.Path(), withoutPath(err))
+	}
+	j.File.apply(e)
+	return nil
+}
+
+// Finish summarizes the file and replaces the result with it. Close then removes the journal.
+func (j *Journal) Finish(status Status) error {
+	j.File.Status = status
+	j.File.Summarize()
+	err := Replace(j.out, j.File.Encode)
+	j.finished = err == nil
+	return err
+}
+
+// Close releases the journal, and removes it unless it holds work that is nowhere else.
+func (j *Journal) Close() {
+	j.file.Close()
+	if j.finished || j.Empty() {
+		os.Remove(j.Path())
+	}
+	j.unlock()
+}
+
+func (j *Journal) unlock() {
+	j.lock.Close()
+	os.Remove(j.lock.Path())
+}

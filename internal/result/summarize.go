@@ -1,0 +1,105 @@
+package result
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"slices"
+
+	"speceval/specdecode"
+)
+
+// Summarize puts the records in stored order, and computes the headline, summaries and warnings.
+func (f *File) Summarize() {
+	f.Warnings = append([]specdecode.Warning{}, f.Server.Limits...)
+	if f.Synthetic() {
+		f.Warnings = append(f.Warnings, specdecode.Warning{Code: specdecode.SyntheticWorkload,
+			Message: "made-up prompts, or replies forced past their end, are not drafted like real text: do not compare with ordinary runs"})
+	}
+	if f.Kind == KindLoad {
+		for _, level := range f.Levels {
+			for _, w := range level.Warnings {
+				f.Warnings = append(f.Warnings, specdecode.Warning{Code: w.Code, Message: "at " + level.Name() + ", " + w.Message})
+			}
+		}
+		return
+	}
+
+	f.sortRecords()
+	overall := specdecode.Summarize(f.Records)
+	if f.FromScript() {
+		overall.Tau, overall.AcceptPerPos = f.Tau, f.AcceptPerPos
+	}
+	f.Overall, f.Categories = &overall, map[string]specdecode.Summary{}
+	for _, group := range specdecode.ByCategory(f.Records) {
+		f.Categories[group.Category] = specdecode.Summarize(group.Records)
+	}
+	speed := func(category string) *float64 { return f.Categories[category].TokensPerS }
+	f.Headline = Headline{f.Model, speed("code"), speed("math"), speed("chat"), speed("tool"), overall.TokensPerS, overall.Tau, overall.AcceptPerPos}
+
+	f.Warnings = slices.Concat(f.Warnings,
+		specdecode.FigureWarnings(overall.Figures, f.Server.K), specdecode.RecordWarnings(f.Records, f.Discarded))
+	if f.Warnings == nil {
+		f.Warnings = []specdecode.Warning{}
+	}
+}
+
+// CategoryNames lists the categories that have records, in stored order.
+func (f *File) CategoryNames() []string {
+	var names []string
+	for _, group := range specdecode.ByCategory(f.Records) {
+		names = append(names, group.Category)
+	}
+	return names
+}
+
+// sortRecords follows the order of the prompts, which are by category.
+func (f *File) sortRecords() {
+	type key struct{ category, id string }
+	place := make(map[key]int, len(f.Prompts))
+	for i, p := range f.Prompts {
+		place[key{p.Category, p.Name()}] = i
+	}
+	if len(place) == 0 {
+		return
+	}
+	slices.SortStableFunc(f.Records, func(a, b specdecode.Record) int {
+		return cmp.Or(place[key{a.Category, a.Name()}]-place[key{b.Category, b.Name()}], a.Repeat-b.Repeat, a.Turn-b.Turn)
+	})
+}
+
+// Line is the last line of a run's output.
+func (h Headline) Line() string {
+	round := func(x float64) float64 { return math.Round(x*1000) / 1000 }
+	for _, figure := range []**float64{&h.Code, &h.Math, &h.Chat, &h.Tool, &h.All, &h.Tau} {
+		if *figure != nil {
+			*figure = new(round(**figure))
+		}
+	}
+	h.AcceptPerPos = slices.Clone(h.AcceptPerPos)
+	for i, share := range h.AcceptPerPos {
+		h.AcceptPerPos[i] = round(share)
+	}
+	line, _ := json.Marshal(h) // figures are finite
+	return "RESULT " + string(line)
+}
+
+// Redact leaves out prompts, replies and the server's address, for a result that is to be published.
+// Every figure stays.
+func (f *File) Redact() {
+	f.Redacted, f.Prompts, f.Server.URL = true, nil, ""
+	redact := func(records []specdecode.Record) {
+		for i := range records {
+			r := &records[i]
+			r.Text, r.History, r.ToolCalls, r.Rivals, r.StepBytes, r.TokenBytes = "", nil, nil, nil, nil, nil
+		}
+	}
+	redact(f.Records)
+	for _, level := range f.Levels {
+		redact(level.Records)
+	}
+	for i := range f.Discarded {
+		f.Discarded[i].Reason = "(left out)" // a server's error can quote the prompt
+	}
+	f.Summarize()
+}

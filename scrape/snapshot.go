@@ -1,0 +1,178 @@
+package scrape
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+)
+
+// maxPositions bounds what a position label can make us allocate.
+const maxPositions = 1024
+
+// ErrUnusable marks an answer that holds no counters that we can use. Asking again will not help.
+var ErrUnusable = errors.New("no usable metrics")
+
+// ErrDynamoFrontEnd is the ErrUnusable of a Dynamo front end.
+var ErrDynamoFrontEnd = fmt.Errorf("%w: this is Dynamo's front end; give each worker's DYN_SYSTEM_PORT as a --metrics-url", ErrUnusable)
+
+// Snapshot is one reading of one endpoint.
+type Snapshot struct {
+	Dialect *Dialect
+	// Started is when the process began, in Unix seconds, or 0 if it does not say.
+	Started float64
+
+	values  [quantities]float64
+	present [quantities]bool
+	rounded [quantities]bool
+	perPos  []float64
+	// counters has each series on its own: one rank's reset can hide in a sum.
+	counters map[string]float64
+}
+
+// Value gives a quantity summed over ranks, and whether the server exposes it.
+func (s Snapshot) Value(q Quantity) (float64, bool) { return s.values[q], s.present[q] }
+
+// Positions is how many draft positions the server lists.
+func (s Snapshot) Positions() int { return len(s.perPos) }
+
+// Parse reads a metrics page. header is the response's, and may be nil.
+func Parse(body io.Reader, header http.Header) (Snapshot, error) {
+	samples, err := decode(body, header)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	dialect, err := recognise(samples)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	s := Snapshot{Dialect: dialect, Started: startTime(samples, dialect, header), counters: map[string]float64{}}
+	for q, series := range dialect.Series {
+		if err := s.add(q, series, samples[series.Name]); err != nil {
+			return Snapshot{}, fmt.Errorf("%w: %s %w", ErrUnusable, series.Name, err)
+		}
+	}
+	return s, nil
+}
+
+// decode gives the samples under the names that they are exposed by.
+func decode(body io.Reader, header http.Header) (map[string]model.Vector, error) {
+	samples := map[string]model.Vector{}
+	decoder := expfmt.NewDecoder(body, expfmt.ResponseFormat(header))
+	for {
+		var family dto.MetricFamily
+		if err := decoder.Decode(&family); errors.Is(err, io.EOF) {
+			return samples, nil
+		} else if _, syntax := errors.AsType[expfmt.ParseError](err); syntax {
+			return nil, fmt.Errorf("%w: the answer (%s) is not in Prometheus's format: %w", ErrUnusable, header.Get("Content-Type"), err)
+		} else if err != nil {
+			return nil, err
+		}
+		for _, metric := range family.GetMetric() {
+			if metric.Histogram != nil {
+				metric.Histogram.Bucket = nil // most of a page, and of no use here
+			}
+		}
+		vector, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, &family)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrUnusable, err)
+		}
+		for _, sample := range vector {
+			name := string(sample.Metric[model.MetricNameLabel])
+			samples[name] = append(samples[name], sample)
+		}
+	}
+}
+
+func recognise(samples map[string]model.Vector) (*Dialect, error) {
+	for _, mark := range vllmV0Marks {
+		if samples[mark] != nil {
+			return nil, fmt.Errorf("%w: these are vLLM V0's counters, which have no step count and count tokens after a rejection as accepted; upgrade vLLM", ErrUnusable)
+		}
+	}
+	hasPrefix := func(prefix string) bool {
+		for name := range samples {
+			if strings.HasPrefix(name, prefix) {
+				return true
+			}
+		}
+		return false
+	}
+	for _, dialect := range Dialects {
+		for _, series := range dialect.Series {
+			if samples[series.Name] != nil || (dialect.Lazy && hasPrefix(dialect.Prefix)) {
+				return dialect, nil
+			}
+		}
+	}
+	if hasPrefix(dynamoFrontEndPrefix) {
+		return nil, ErrDynamoFrontEnd
+	}
+	return nil, fmt.Errorf("%w: the page has no known engine's counters", ErrUnusable)
+}
+
+// startTime takes the best sign of a process's age. A lazy counter's creation time is none.
+func startTime(samples map[string]model.Vector, dialect *Dialect, header http.Header) float64 {
+	signs := samples["process_start_time_seconds"]
+	if signs == nil && !dialect.Lazy {
+		signs = samples[strings.TrimSuffix(dialect.Series[Tokens].Name, "_total")+"_created"]
+	}
+	started, _ := strconv.ParseFloat(header.Get("Process-Start-Time-Unix"), 64)
+	if signs != nil {
+		started = float64(signs[0].Value)
+	}
+	if math.IsNaN(started) {
+		return 0
+	}
+	return started
+}
+
+func (s *Snapshot) add(q Quantity, series Series, samples model.Vector) error {
+	seen := map[string]bool{}
+	ranks := map[model.LabelValue]float64{}
+	for _, sample := range samples {
+		labels, value := sample.Metric, float64(sample.Value)
+		if (series.Label != "" && string(labels[model.LabelName(series.Label)]) != series.Value) || labels[dynamoRoleLabel] == dynamoPrefillRole {
+			continue
+		}
+		key := labels.String()
+		switch {
+		case seen[key]:
+			return errors.New("has the same series twice")
+		case !(value >= 0 && value < 1<<53):
+			return fmt.Errorf("is %v", value)
+		}
+		seen[key], s.present[q] = true, true
+		s.rounded[q] = s.rounded[q] || (s.Dialect.RoundedFrom > 0 && value >= s.Dialect.RoundedFrom)
+		if !q.IsGauge() {
+			s.counters[key] = value
+		}
+		if series.RankLabel != "" {
+			rank := labels[model.LabelName(series.RankLabel)]
+			value, ranks[rank] = max(value-ranks[rank], 0), max(value, ranks[rank])
+		}
+		s.values[q] += value
+		if q == AcceptedPerPos {
+			label := labels[model.LabelName(s.Dialect.PositionLabel)]
+			position, err := strconv.Atoi(string(label))
+			if err != nil || position < 0 || position >= maxPositions {
+				return fmt.Errorf("has the position %q", label)
+			}
+			s.perPos = grown(s.perPos, position+1)
+			s.perPos[position] += value
+		}
+	}
+	return nil
+}
+
+func grown(values []float64, length int) []float64 {
+	return slices.Concat(values, make([]float64, max(length-len(values), 0)))
+}

@@ -1,0 +1,104 @@
+package specdecode
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Code names a kind of warning. Scripts depend on these names.
+type Code string
+
+const (
+	ForeignTraffic    Code = "foreign_traffic"
+	ServerRestarted   Code = "server_restarted"
+	NoMetrics         Code = "no_metrics"
+	NoSpeculation     Code = "no_speculation"
+	LowDraftCoverage  Code = "low_draft_coverage"
+	LoopingOutput     Code = "looping_output"
+	BlankOutput       Code = "blank_output"
+	BufferedStream    Code = "buffered_stream"
+	Retried           Code = "retried"
+	SyntheticWorkload Code = "synthetic_workload"
+	ClientLag         Code = "client_lag"
+	FigureAbsent      Code = "figure_absent"       // the engine does not supply a figure
+	LossyAcceptance   Code = "lossy_acceptance"    // the server is set to fake or loosen acceptance
+	UnevenDraftLength Code = "uneven_draft_length" // tree or adaptive drafting
+)
+
+// Warning is something that a reader of the figures must know.
+type Warning struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+// minDraftCoverage is the share of drafting steps below which tau misleads.
+const minDraftCoverage = 0.9
+
+// FigureWarnings says where figures mean less than they seem to. k is 0 if unknown.
+func FigureWarnings(f Figures, k int) []Warning {
+	var warnings []Warning
+	if f.Tau != nil && f.TokensPerStep != nil && f.DraftCoverage != nil && *f.DraftCoverage < minDraftCoverage {
+		warnings = append(warnings, Warning{LowDraftCoverage, fmt.Sprintf(
+			"only %.0f%% of steps had a draft, so tau %.2f overstates the gain: a step gave %.2f tokens on average",
+			100**f.DraftCoverage, *f.Tau, *f.TokensPerStep)})
+	}
+	if k > 0 && f.DraftLength != nil && (*f.DraftLength < 0.9*float64(k) || *f.DraftLength > float64(k)) {
+		warnings = append(warnings, Warning{UnevenDraftLength, fmt.Sprintf(
+			"a draft had %.2f tokens on average while k is %d (tree or adaptive drafting), so accept_rate is not the mean of the positions",
+			*f.DraftLength, k)})
+	}
+	return warnings
+}
+
+// RecordWarnings sums up the flags on records, and the attempts that were thrown away.
+func RecordWarnings(records []Record, discarded []Attempt) []Warning {
+	var warnings []Warning
+	for _, flag := range []Warning{
+		{ForeignTraffic, "overlapped another client's: their acceptance is exact, but their timings are not this server's best"},
+		{LoopingOutput, "ended in a loop, which any drafter predicts: acceptance and speed read high"},
+		{BlankOutput, "gave no text: check the model and its chat template"},
+		{BufferedStream, "arrived in a burst, so have no first-token, decode or step time: turn off buffering in the proxy"},
+	} {
+		var names []string
+		for i := range records {
+			if records[i].Has(flag.Code) {
+				names = append(names, records[i].Name())
+			}
+		}
+		if len(names) > 0 {
+			warnings = append(warnings, Warning{flag.Code,
+				fmt.Sprintf("%d of %d requests (%s) %s", len(names), len(records), listSome(names), flag.Message)})
+		}
+	}
+	for _, code := range []Code{ForeignTraffic, ServerRestarted, Retried} {
+		count, first := 0, ""
+		for _, attempt := range discarded {
+			if attempt.Code == code {
+				if count++; count == 1 {
+					first = attempt.Reason
+				}
+			}
+		}
+		if count > 0 {
+			warnings = append(warnings, Warning{code,
+				fmt.Sprintf("%s thrown away and in no figure; the first because %s", Plural(count, "attempt"), first)})
+		}
+	}
+	return warnings
+}
+
+func listSome(names []string) string {
+	const most = 3
+	if len(names) > most {
+		return strings.Join(names[:most], ", ") + ", ..."
+	}
+	return strings.Join(names, ", ")
+}
+
+// Plural gives "1 prompt" or "2 prompts".
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
