@@ -9,9 +9,11 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// speakerRoles gives the chat role of each name that ShareGPT files have for a speaker.
+// speakerRoles gives the chat role of each name that files have for a speaker. Any other is
+// refused, since a chat template may silently leave out a message whose role it does not know.
 var speakerRoles = map[string]string{
-	"system": roleSystem, "human": roleUser, "user": roleUser,
+	"system": roleSystem, "developer": "developer", "human": roleUser, "user": roleUser,
+	"tool": "tool", "function": "function", "ipython": "ipython", "model": roleAssistant,
 	"gpt": roleAssistant, "assistant": roleAssistant, "chatgpt": roleAssistant, "bard": roleAssistant, "bing": roleAssistant,
 }
 
@@ -95,15 +97,12 @@ func (r row) soleDialogue() (dialogue, error) {
 	if chosenKey != "" {
 		return chosen, nil
 	}
-	if r.hasPrompt() {
+	if r.hasPrompt() || len(r) == 0 {
 		return chosen, errEmptyPrompt
 	}
-	names := []string{}
-	for _, f := range r {
-		names = append(names, f.name)
-	}
-	if len(names) == 0 {
-		return chosen, errEmptyPrompt
+	names := make([]string, len(r))
+	for i, f := range r {
+		names[i] = f.name
 	}
 	return chosen, fmt.Errorf("no %s (the row has %s)", promptKeysInWords, quoteList(names))
 }
@@ -189,18 +188,15 @@ func parseTurn(item gjson.Result) (turn, error) {
 		return turn{}, errors.New(`no "role" or "from"`)
 	}
 	role, known := speakerRoles[foldKey(speaker)]
+	if !known {
+		return turn{}, fmt.Errorf("the speaker %s has no chat role: use system, user, assistant or tool", quote(speaker))
+	}
 	if !fields.has("role") {
-		if !known {
-			return turn{}, fmt.Errorf(`the speaker %s has no chat role: write the message with "role" and "content"`, quote(speaker))
-		}
 		if !fields.has("value") && !fields.has("content") {
 			return turn{}, errors.New(`no "value"`)
 		}
 		text, err := fields.text([]string{"value", "content"})
 		return textTurn(role, text), err
-	}
-	if !known {
-		role = foldKey(speaker)
 	}
 	content, err := fields.get("content")
 	switch {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -19,7 +20,7 @@ func expand(r io.Reader, limit int64) ([]byte, error) {
 	limited := &io.LimitedReader{R: r, N: limit + 1}
 	buffered := bufio.NewReader(limited)
 	magic, err := buffered.Peek(2)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if string(magic) != "\x1f\x8b" {
@@ -61,10 +62,14 @@ func decodeText(data []byte) (string, error) {
 }
 
 func (f *file) checkText() error {
+	const saveAs = "save the file as UTF-8 (from Excel or Parquet, export CSV UTF-8 or JSON Lines)"
 	offset := 0
 	for line := range strings.Lines(f.text) {
-		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
-			return f.errorf(offset, "not UTF-8 text: save the file as UTF-8 (from Excel or Parquet, export CSV UTF-8 or JSON Lines)")
+		if strings.Contains(line, "\x00") {
+			return f.errorf(offset, "not UTF-8 text, or text with a NUL byte in it: "+saveAs)
+		}
+		if !utf8.ValidString(line) {
+			return f.errorf(offset, "not UTF-8 text: "+saveAs)
 		}
 		offset += len(line)
 	}

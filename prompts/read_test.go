@@ -76,6 +76,7 @@ var goodFiles = []struct{ about, name, text, want string }{
 	{"JSON in a cell", "p.csv", "turns,x\n\"[\"\"a\"\",\"\"b\"\"]\",1", "1 default a > b"},
 	{"text", "-", "[INST] a\n\n {name} b \n\"c\" d", "1 default [INST] a\n2 default {name} b\n3 default \"c\" d"},
 	{"text with commas", "-", "Read the text, question, and answer that follow it\nHello, world", "1 default Read the text, question, and answer that follow it\n2 default Hello, world"},
+	{"text with a number", "-", "What is 1,200 squared\nb", "1 default What is 1,200 squared\n2 default b"},
 	{"text that quotes JSON", "p.txt", `Explain {"role": "user"}`, `1 default Explain {"role": "user"}`},
 }
 
@@ -142,6 +143,8 @@ var badFiles = []struct{ name, text, want string }{
 	{"-", `ompt":"a"}`, "-:1: this line looks like a piece of broken JSON"},
 	{"p.csv", "Write a poem\nWrite a song", "p.csv:1: no column is named"},
 	{"-", "id,text\n1,a", "-:1: no column is named"},
+	{"-", "User input,Expected\na,b", "-:1: no column is named"},
+	{"p", `{"messages":[{"role":"system.","content":"a"}]}`, `the speaker "system." has no chat role`},
 	{"p.csv", "id,prompt\n\n1,a, b", "p.csv:3: the header has 2 cells and this row has 3"},
 	{"p.csv", "id,prompt\n1,\"a\n2,b\n", "p.csv:2: a cell opens with a quote"},
 	{"p.csv", "id,prompt\n1,\"a\n2,\"b\"\n", "p.csv:2: a cell opens with a quote"},

@@ -15,6 +15,7 @@ const (
 	noDelimiter = '\x1f'
 	// headerSearchLines allows for a title, notes or Excel's "sep=" line above the header.
 	headerSearchLines = 10
+	maxHeaderBytes    = 1 << 16
 )
 
 // columnName matches up to three words, or the nameless index column that pandas writes.
@@ -40,6 +41,9 @@ func (h tableHeader) reader(text string) *csv.Reader {
 // splitHeader reads line as a header, with the delimiter that gives the most columns.
 func splitHeader(line string) tableHeader {
 	var best tableHeader
+	if len(line) > maxHeaderBytes {
+		return best
+	}
 	for _, delimiter := range string(noDelimiter) + delimiters {
 		h := tableHeader{delimiter: delimiter, spaced: delimiter != '\t' && strings.Contains(line, string(delimiter)+" ")}
 		h.names, _ = h.reader(line).Read() // with lazy quotes only an empty line fails, and it has no names
@@ -82,7 +86,12 @@ func findHeader(text string, namedTable bool) (tableHeader, bool) {
 // startsAsTable spots a header that names no prompt column, so that its rows are not taken for prose.
 func startsAsTable(text string) bool {
 	h := splitHeader(firstLine(text))
-	return len(h.names) > 1 && !h.readsAsProse() && (!h.spaced || h.hasColumn(idKeys) || h.hasColumn(categoryKeys))
+	if len(h.names) < 2 || h.readsAsProse() {
+		return false
+	}
+	_, body, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	second, _ := h.reader(body).Read() // no second row has no cells
+	return h.hasColumn(idKeys) || h.hasColumn(categoryKeys) || !h.spaced && len(second) == len(h.names)
 }
 
 func (f *file) parseTable(h tableHeader) error {
