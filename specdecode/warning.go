@@ -67,7 +67,7 @@ func RecordWarnings(records []Record, discarded []Attempt) []Warning {
 		}
 		if len(names) > 0 {
 			warnings = append(warnings, Warning{flag.Code,
-				fmt.Sprintf("%d of %d requests (%s) %s", len(names), len(records), listSome(names), flag.Message)})
+				fmt.Sprintf("%d of %d requests (%s) %s", len(names), len(records), ListSome(names), flag.Message)})
 		}
 	}
 	for _, code := range []Code{ForeignTraffic, ServerRestarted, Retried} {
@@ -87,7 +87,8 @@ func RecordWarnings(records []Record, discarded []Attempt) []Warning {
 	return warnings
 }
 
-func listSome(names []string) string {
+// ListSome names the first few.
+func ListSome(names []string) string {
 	const most = 3
 	if len(names) > most {
 		return strings.Join(names[:most], ", ") + ", ..."

@@ -8,7 +8,7 @@ func commands(con *console) []*cli.Command {
 
 		// run
 
-		// compare
+		compareCommand(con),
 
 		// gate
 

@@ -1,0 +1,131 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/mattn/go-runewidth"
+
+	"speceval/specdecode"
+)
+
+const changeLegend = "Each figure is candidate over baseline. ± is a paired 95% interval; ~ marks no clear change."
+
+var causeColumns = []Column{{Title: "speedup"}, {Title: "tokens/step"}, {Title: "step time"}, {Title: "first token"}, {Title: "length"}}
+
+func (c Comparison) title(candidate *Candidate) string {
+	return fmt.Sprintf("%s (%s) against %s (%s)", candidate.Name, Describe(candidate.file), c.Baseline, Describe(c.baseline))
+}
+
+func (c Comparison) changeTable(candidate *Candidate) Table {
+	t := Table{
+		Title:   c.title(candidate),
+		Columns: slices.Concat([]Column{{Title: "category", Words: true}, {Title: "prompts"}}, causeColumns, []Column{{Title: "tau"}}),
+		Notes:   []string{changeLegend, outputsSentence(*candidate.Outputs, c.baseline), candidate.Summary},
+	}
+	row := func(name string, change specdecode.Change) {
+		// Tau is a cause only where tokens per step is unknown, and there is no room for both.
+		var tau Cell
+		if candidate.Overall.TokensPerStepRatio == nil {
+			tau = ratioCell(change.TauRatio, change.CI.TauRatio, 0)
+		}
+		t.Rows = append(t.Rows, slices.Concat([]Cell{textCell(name), countCell(change.Prompts)}, causeCells(change, candidate.noise()), []Cell{tau}))
+	}
+	for _, name := range candidate.categoryNames {
+		row(categoryLabel(name), candidate.Categories[name])
+	}
+	row(overallLabel, *candidate.Overall)
+	return t.withoutEmptyColumns()
+}
+
+func causeCells(c specdecode.Change, noise float64) []Cell {
+	return []Cell{ratioCell(c.Speedup, c.CI.Speedup, noise), ratioCell(c.TokensPerStepRatio, c.CI.TokensPerStepRatio, 0),
+		ratioCell(c.StepTimeRatio, c.CI.StepTimeRatio, noise), ratioCell(c.TTFTRatio, c.CI.TTFTRatio, noise), ratioCell(c.LengthRatio, c.CI.LengthRatio, 0)}
+}
+
+// ratioCell puts the neutral mark on a change that the data cannot support.
+func ratioCell(ratio *float64, interval *specdecode.Interval, noise float64) Cell {
+	return markedCell(ratio, interval, specdecode.Supported(ratio, interval, noise))
+}
+
+func markedCell(ratio *float64, interval *specdecode.Interval, supported bool) Cell {
+	cell := figureCell(ratio, interval, 2)
+	if ratio == nil {
+		return cell
+	}
+	cell.Text += "x"
+	if !supported {
+		cell.Text = "~" + cell.Text
+	}
+	return cell
+}
+
+// forkTable shows the forks that most need a look.
+func forkTable(candidate *Candidate) Table {
+	const most = 8
+	forks := slices.Clone(candidate.Outputs.Forks)
+	urgency := map[specdecode.ForkClass]int{specdecode.Clear: -1, specdecode.NearTie: 1}
+	slices.SortStableFunc(forks, func(a, b specdecode.Fork) int { return cmp.Compare(urgency[a.Class], urgency[b.Class]) })
+	t := Table{
+		Title: "Where the replies in " + candidate.Name + " first differ from the baseline's",
+		Columns: []Column{{Title: "prompt", Words: true}, {Title: "in", Words: true}, {Title: "at byte"},
+			{Title: "baseline", Words: true}, {Title: "candidate", Words: true}, {Title: "gap, nat", Words: true}},
+	}
+	if len(forks) > most {
+		t.Title += fmt.Sprintf(" (%d of %d; compare --json lists all)", most, len(forks))
+	}
+	for _, fork := range forks[:min(most, len(forks))] {
+		name := runewidth.Truncate(fork.Name(), 14, "...")
+		if fork.Turn > 0 {
+			name += fmt.Sprintf(" turn %d", fork.Turn+1)
+		}
+		at := countCell(fork.At)
+		if fork.Part == specdecode.InToolCall {
+			at = Cell{}
+		}
+		t.Rows = append(t.Rows, []Cell{textCell(name), textCell(partNames[fork.Part]), at,
+			quotedCell(fork.BaselineText), quotedCell(fork.CandidateText), textCell(forkGap(fork))})
+	}
+	return t.withoutEmptyColumns()
+}
+
+var partNames = map[specdecode.Part]string{specdecode.InReasoning: "reasoning", specdecode.InAnswer: "answer", specdecode.InToolCall: "tool call"}
+
+func quotedCell(text string) Cell {
+	if text == "" {
+		return textCell("(ends)")
+	}
+	return textCell(runewidth.Truncate(strconv.Quote(text), 19, `..."`))
+}
+
+func forkGap(fork specdecode.Fork) string {
+	switch {
+	case fork.Class == specdecode.NearTie:
+		return fmt.Sprintf("%.3f near-tie", *fork.Gap)
+	case fork.Gap != nil:
+		return fmt.Sprintf("%.3f clear", *fork.Gap)
+	case fork.Class == specdecode.Clear:
+		return fmt.Sprintf("over %g clear", specdecode.RivalGap)
+	}
+	return ""
+}
+
+func (c Comparison) rankTable() Table {
+	t := Table{
+		Title:   "Ranking against " + c.Baseline,
+		Columns: slices.Concat([]Column{{Title: "rank"}, {Title: "candidate", Words: true}}, causeColumns[:3], []Column{{Title: "identical"}}),
+	}
+	ranked := c.ranked()
+	for _, candidate := range ranked {
+		var identical Cell
+		if o := candidate.Outputs; o.Identical+o.Forked > 0 {
+			identical = textCell(fmt.Sprintf("%d of %d", o.Identical, o.Identical+o.Forked))
+		}
+		t.Rows = append(t.Rows, slices.Concat([]Cell{countCell(candidate.Rank), textCell(candidate.Name)},
+			causeCells(*candidate.Overall, candidate.noise())[:3], []Cell{identical}))
+	}
+	t.Notes = []string{rankSentence(ranked[0], ranked[1])}
+	return t.withoutEmptyColumns()
+}
