@@ -169,7 +169,7 @@ func CompareLevels(baseline, candidate Level) LevelChange {
 	c.Prompts = len(prompts)
 	// A level's own figures may come from counters, which no prompt has a share in.
 	prefer := func(value **float64, interval **Interval, counted *float64) {
-		if counted != nil && (*value == nil || math.Abs(*counted - **value) > 1e-9) {
+		if counted != nil && (*value == nil || math.Abs(*counted-**value) > 1e-9) {
 			*value, *interval = counted, nil
 		}
 	}

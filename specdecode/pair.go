@@ -139,11 +139,12 @@ func (p pair) undisturbed() bool {
 
 // having keeps the pairs in which both runs support a figure.
 func (p Pairing) having(f ratio) Pairing {
-	return p.where(func(one pair) bool {
-		_, baseline := f(one.baseline)
-		_, candidate := f(one.candidate)
-		return baseline > 0 && candidate > 0
-	})
+	return p.where(func(one pair) bool { return supports(f, one.baseline) && supports(f, one.candidate) })
+}
+
+func supports(f ratio, r *Record) bool {
+	_, denominator := f(r)
+	return denominator > 0
 }
 
 // Warnings says which requests are left out of a comparison's figures.

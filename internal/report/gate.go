@@ -1,0 +1,111 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"speceval/specdecode"
+)
+
+// Gate is a judgement with what it was about. It is what `gate --json` prints.
+type Gate struct {
+	specdecode.Judgement
+	Baseline        string               `json:"baseline"`
+	Candidate       string               `json:"candidate,omitempty"` // a file, or a server's address
+	BaselinePrompts int                  `json:"baseline_prompts"`
+	BaselineTokens  int                  `json:"baseline_tokens"`
+	Warnings        []specdecode.Warning `json:"warnings"`
+
+	Categories int `json:"-"` // in the baseline
+}
+
+// Table lists the checks, and ends in the verdict with its reasons.
+func (g Gate) Table() Table {
+	t := Table{
+		Title: fmt.Sprintf("%s against %s: %d of %s, %s", g.Candidate, g.Baseline, g.PromptsUsed,
+			specdecode.Plural(g.BaselinePrompts, "prompt"), specdecode.Plural(g.TokensUsed, "token")),
+		Columns: []Column{{Title: "check", Words: true}, {Title: "category", Words: true}, {Title: "prompts"}, {Title: "found"},
+			{Title: "95% interval"}, {Title: "limit"}, {Title: "verdict", Words: true}},
+	}
+	var reasons []string
+	for _, check := range g.Checks {
+		t.Rows = append(t.Rows, checkRow(check))
+		switch check.Verdict {
+		case specdecode.Pass:
+		case specdecode.Skipped:
+			t.Notes = append(t.Notes, "Skipped "+check.Name+": "+check.Message+".")
+		default:
+			// Where something regressed, the checks that are still open are only in the table.
+			if check.Verdict == g.Verdict {
+				reasons = append(reasons, check.Message)
+			}
+		}
+	}
+	t.Notes = append(t.Notes, g.conclusion(reasons)...)
+	return t.withoutEmptyColumns()
+}
+
+func checkRow(check specdecode.Check) []Cell {
+	figure := func(value *float64) Cell {
+		if value == nil || check.IsCount {
+			return figureCell(value, nil, 0)
+		}
+		return textCell(percentChange(*value))
+	}
+	var prompts, interval Cell
+	if check.Prompts > 0 {
+		prompts = countCell(check.Prompts)
+	}
+	if check.CI != nil {
+		interval = textCell(percentChange(check.CI[0]) + " to " + percentChange(check.CI[1]))
+	}
+	verdict := textCell(string(check.Verdict))
+	if check.Verdict == specdecode.Regression {
+		verdict = Cell{Text: strings.ToUpper(verdict.Text), Bold: true}
+	}
+	return []Cell{textCell(check.Name), textCell(check.Category), prompts, figure(check.Estimate), interval, figure(check.Limit), verdict}
+}
+
+func percentChange(ratio float64) string {
+	text := fmt.Sprintf("%+.1f%%", 100*(ratio-1))
+	if text[1:] == "0.0%" {
+		return text[1:]
+	}
+	return text
+}
+
+// conclusion ends with the first reason, which is the broadest.
+func (g Gate) conclusion(reasons []string) []string {
+	if g.Verdict == specdecode.Pass {
+		text := "PASS: no check is past its limit"
+		for _, check := range g.Checks {
+			if check.Estimate != nil {
+				text = "PASS: " + check.Message
+				break
+			}
+		}
+		if g.PromptsUsed < g.BaselinePrompts {
+			text += fmt.Sprintf(". That took %.0f%% of the baseline's tokens", 100*float64(g.TokensUsed)/float64(g.BaselineTokens))
+		}
+		return []string{text + "."}
+	}
+	var lines []string
+	for _, reason := range reasons[1:] {
+		lines = append(lines, "Also, "+reason+".")
+	}
+	last := strings.ToUpper(string(g.Verdict)) + ": " + strings.TrimSuffix(reasons[0], ".") + "."
+	if g.PromptsNeeded > 0 {
+		last += fmt.Sprintf(" About %d prompts would settle it: make the baseline with `speceval run --per-cat %d`, or widen --tolerance.",
+			g.PromptsNeeded, (g.PromptsNeeded+g.Categories-1)/g.Categories)
+	}
+	return append(lines, last)
+}
+
+// Markdown is a summary for a pull request or a CI job's page.
+func (g Gate) Markdown() string {
+	text := "### speceval gate: " + string(g.Verdict) + "\n\n" + g.Table().Markdown()
+	for _, w := range g.Warnings {
+		text += "> " + EscapeMarkdown(fmt.Sprintf("Warning (%s): %s", w.Code, w.Message)) + "\n\n"
+	}
+	return text
+}
