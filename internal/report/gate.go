@@ -1,9 +1,12 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"speceval/internal/result"
 	"speceval/specdecode"
 )
 
@@ -11,12 +14,24 @@ import (
 type Gate struct {
 	specdecode.Judgement
 	Baseline        string               `json:"baseline"`
-	Candidate       string               `json:"candidate,omitempty"` // a file, or a server's address
+	Candidate       string               `json:"candidate"` // a file, or a server's address
 	BaselinePrompts int                  `json:"baseline_prompts"`
 	BaselineTokens  int                  `json:"baseline_tokens"`
 	Warnings        []specdecode.Warning `json:"warnings"`
 
-	Categories int `json:"-"` // in the baseline
+	categories int // in the baseline
+}
+
+// NewGate describes a judgement. candidate is nil if nothing was measured.
+func NewGate(j specdecode.Judgement, baseline, candidate *result.File) Gate {
+	g := Gate{Judgement: j, Baseline: baseline.Path, Candidate: "the server", BaselinePrompts: baseline.Overall.Prompts,
+		BaselineTokens: baseline.Overall.Tokens, Warnings: []specdecode.Warning{}, categories: len(baseline.Categories)}
+	if candidate != nil {
+		g.Candidate = cmp.Or(candidate.Path, candidate.Server.URL, g.Candidate)
+		allowed, _ := result.CheckComparable(baseline, candidate) // files that differ get no judgement
+		g.Warnings = append(g.Warnings, slices.Concat(allowed, spoilers(candidate), specdecode.Pair(baseline.Records, candidate.Records).Warnings())...)
+	}
+	return g
 }
 
 // Table lists the checks, and ends in the verdict with its reasons.
@@ -96,7 +111,7 @@ func (g Gate) conclusion(reasons []string) []string {
 	last := strings.ToUpper(string(g.Verdict)) + ": " + strings.TrimSuffix(reasons[0], ".") + "."
 	if g.PromptsNeeded > 0 {
 		last += fmt.Sprintf(" About %d prompts would settle it: make the baseline with `speceval run --per-cat %d`, or widen --tolerance.",
-			g.PromptsNeeded, (g.PromptsNeeded+g.Categories-1)/g.Categories)
+			g.PromptsNeeded, (g.PromptsNeeded+g.categories-1)/g.categories)
 	}
 	return append(lines, last)
 }
