@@ -96,7 +96,7 @@ func (g *Gate) acceptanceChecks(p Pairing, at stage) []Check {
 			"only %d of %s can be judged by steps or tau in both runs: check that the server's metrics are reachable, as they were for the baseline",
 			judged, Plural(p.Requests(), "request"))}}
 	case judged == 0:
-		return []Check{{Name: steps.name, Verdict: Inconclusive}}
+		return []Check{{Name: steps.name, Verdict: Inconclusive, Message: "no reply so far can be judged"}}
 	case 10*withSteps < 9*withTau:
 		return g.measureChecks(p, taus, at)
 	case withTau > 0 && slices.ContainsFunc(p.pairs, pair.estimated):
@@ -147,7 +147,7 @@ func (g *Gate) judgeShift(check Check, s shift, subject string, overall bool, at
 	limit := math.Log1p(-tolerance)
 	check.Estimate, check.CI = s.exp()
 	check.Limit, check.Prompts, check.uneasy = new(1-tolerance), s.prompts, s.lowestShift < math.Log(collapse)
-	check.Message = fmt.Sprintf("%s %s over %s, and may fall %.3g%%", subject, moved(check), Plural(s.prompts, "prompt"), 100*tolerance)
+	check.Message = fmt.Sprintf("%s %s over %s, with %.3g%% tolerated", subject, moved(check), Plural(s.prompts, "prompt"), 100*tolerance)
 
 	switch past := s.value < limit; {
 	case past && s.exact < limit && at.mayPass:

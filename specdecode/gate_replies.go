@@ -61,7 +61,7 @@ func (g *Gate) forkCheck(p Pairing) Check {
 	check := Check{Name: "clear_forks", Verdict: Skipped, IsCount: true}
 	p = p.where(func(one pair) bool { return one.baseline.Rivals != nil && one.sameQuestion() })
 	if !g.greedy || p.Requests() == 0 {
-		check.Message = "classing forks needs a greedy baseline made with --logprobs, and both runs' text"
+		check.Message = "it needs replies to compare, and a greedy baseline made with --logprobs"
 		return check
 	}
 	clearForks, wide := map[promptKey]bool{}, map[promptKey]bool{}

@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	// StepTimeCheck names the one check that rests on a clock.
+	StepTimeCheck = "step_time"
 	// DefaultSpeedTolerance is wide because one baseline cannot show the noise between runs.
 	DefaultSpeedTolerance = 0.20
 
@@ -19,7 +21,7 @@ const (
 )
 
 func (g *Gate) speedCheck(p Pairing, at stage) Check {
-	check := Check{Name: "step_time", Verdict: Skipped}
+	check := Check{Name: StepTimeCheck, Verdict: Skipped}
 	if g.limits.IgnoreSpeed {
 		check.Message = "speed is not gated"
 		return check
@@ -34,7 +36,7 @@ func (g *Gate) speedCheck(p Pairing, at stage) Check {
 	limit := math.Log1p(tolerance)
 	check.Estimate, check.CI = s.exp()
 	check.Limit, check.Prompts = new(1+tolerance), s.prompts
-	check.Message = fmt.Sprintf("step time %s over %s, and may rise %.3g%%%s", moved(check), Plural(s.prompts, "prompt"), 100*tolerance, basis)
+	check.Message = fmt.Sprintf("step time %s over %s, with %.3g%% tolerated%s", moved(check), Plural(s.prompts, "prompt"), 100*tolerance, basis)
 
 	// A slow start must not end the run, so an early failure needs the whole interval past the limit.
 	floor := limit

@@ -105,9 +105,9 @@ func TestSpeedLimitFollowsTheNights(t *testing.T) {
 	baseline := simulatedRun(24, 4)
 	night := func(factor float64) []Record { return altered(baseline, func(_ int, r *Record) { slowed(r, factor) }) }
 	steady, noisy := [][]Record{baseline, night(1.005), night(0.995)}, [][]Record{baseline, night(1.1), night(0.9), night(1.05)}
-	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, steady...), night(1.1)), Regression, "may rise 5%, going by the spread of 3 baselines")
+	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, steady...), night(1.1)), Regression, "5% tolerated, going by the spread of 3 baselines")
 	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, noisy...), night(1.25)), Pass, "spread of 4 baselines")
-	wantVerdict(t, replayThrough(t, gateFor(t, Limits{SpeedTolerance: 0.15}, steady...), night(1.1)), Pass, "may rise 15%")
+	wantVerdict(t, replayThrough(t, gateFor(t, Limits{SpeedTolerance: 0.15}, steady...), night(1.1)), Pass, "15% tolerated")
 	wantVerdict(t, replayThrough(t, gateFor(t, Limits{IgnoreSpeed: true}, baseline), night(9)), Pass, "tokens per step")
 }
 

@@ -90,7 +90,7 @@ func spoilers(f *result.File) []specdecode.Warning {
 }
 
 func separateRuns(kind result.Kind) specdecode.Warning {
-	message := fmt.Sprintf("the files are separate runs, so speed intervals leave out noise between runs, and a change under %.0f%% is not marked as real", 100*specdecode.RunNoise)
+	message := fmt.Sprintf("separate runs of one server can differ in speed, so a change under %.0f%% is not marked as real", 100*specdecode.RunNoise)
 	if kind == result.KindRun {
 		message += ". `speceval run --baseline-target` gives an interval that can be trusted"
 	}

@@ -99,7 +99,7 @@ func (c Comparison) loadTable(candidate *Candidate) Table {
 	t := Table{
 		Title:   c.title(candidate),
 		Columns: slices.Concat([]Column{{Title: "level", Words: true}}, causeColumns[:1], []Column{{Title: "throughput"}}, causeColumns[1:4]),
-		Notes:   []string{changeLegend, "Speedup is one stream's tokens/s, and throughput the whole server's.", candidate.Summary},
+		Notes:   []string{candidate.legend(), "Speedup is one stream's tokens/s, and throughput the whole server's.", candidate.Summary},
 	}
 	cell := func(ratio *float64, interval *specdecode.Interval, noise float64) Cell {
 		return markedCell(ratio, interval, levelSupported(ratio, interval, noise))

@@ -11,7 +11,13 @@ import (
 	"speceval/specdecode"
 )
 
-const changeLegend = "Each figure is candidate over baseline. ± is a paired 95% interval; ~ marks no clear change."
+func (c *Candidate) legend() string {
+	const legend = "Each figure is candidate over baseline. ± is a paired 95% interval; ~ marks no clear change. "
+	if c.Interleaved {
+		return legend + "The servers were measured in turn, so the intervals include noise over time."
+	}
+	return legend + "The runs were separate, so the intervals of timings leave out noise between runs."
+}
 
 var causeColumns = []Column{{Title: "speedup"}, {Title: "tokens/step"}, {Title: "step time"}, {Title: "first token"}, {Title: "length"}}
 
@@ -23,7 +29,7 @@ func (c Comparison) changeTable(candidate *Candidate) Table {
 	t := Table{
 		Title:   c.title(candidate),
 		Columns: slices.Concat([]Column{{Title: "category", Words: true}, {Title: "prompts"}}, causeColumns, []Column{{Title: "tau"}}),
-		Notes:   []string{changeLegend, outputsSentence(*candidate.Outputs, c.baseline), candidate.Summary},
+		Notes:   []string{candidate.legend(), outputsSentence(*candidate.Outputs, c.baseline), candidate.Summary},
 	}
 	row := func(name string, change specdecode.Change) {
 		// Tau is a cause only where tokens per step is unknown, and there is no room for both.

@@ -19,7 +19,8 @@ type Gate struct {
 	BaselineTokens  int                  `json:"baseline_tokens"`
 	Warnings        []specdecode.Warning `json:"warnings"`
 
-	categories int // in the baseline
+	categories  int // in the baseline
+	interleaved bool
 }
 
 // NewGate describes a judgement. candidate is nil if nothing was measured.
@@ -27,7 +28,7 @@ func NewGate(j specdecode.Judgement, baseline, candidate *result.File) Gate {
 	g := Gate{Judgement: j, Baseline: baseline.Path, Candidate: "the server", BaselinePrompts: baseline.Overall.Prompts,
 		BaselineTokens: baseline.Overall.Tokens, Warnings: []specdecode.Warning{}, categories: len(baseline.Categories)}
 	if candidate != nil {
-		g.Candidate = cmp.Or(candidate.Path, candidate.Server.URL, g.Candidate)
+		g.Candidate, g.interleaved = cmp.Or(candidate.Path, candidate.Server.URL, g.Candidate), result.Interleaved(baseline, candidate)
 		allowed, _ := result.CheckComparable(baseline, candidate) // files that differ get no judgement
 		g.Warnings = append(g.Warnings, slices.Concat(allowed, spoilers(candidate), specdecode.Pair(baseline.Records, candidate.Records).Warnings())...)
 	}
@@ -42,9 +43,12 @@ func (g Gate) Table() Table {
 		Columns: []Column{{Title: "check", Words: true}, {Title: "category", Words: true}, {Title: "prompts"}, {Title: "found"},
 			{Title: "95% interval"}, {Title: "limit"}, {Title: "verdict", Words: true}},
 	}
-	var reasons []string
+	var reasons []specdecode.Check
 	for _, check := range g.Checks {
 		t.Rows = append(t.Rows, checkRow(check))
+		if check.Name == specdecode.StepTimeCheck && check.CI != nil && !g.interleaved {
+			t.Notes = append(t.Notes, "The interval of step time leaves out noise between runs, which its limit allows for.")
+		}
 		switch check.Verdict {
 		case specdecode.Pass:
 		case specdecode.Skipped:
@@ -52,7 +56,7 @@ func (g Gate) Table() Table {
 		default:
 			// Where something regressed, the checks that are still open are only in the table.
 			if check.Verdict == g.Verdict {
-				reasons = append(reasons, check.Message)
+				reasons = append(reasons, check)
 			}
 		}
 	}
@@ -90,7 +94,7 @@ func percentChange(ratio float64) string {
 }
 
 // conclusion ends with the first reason, which is the broadest.
-func (g Gate) conclusion(reasons []string) []string {
+func (g Gate) conclusion(reasons []specdecode.Check) []string {
 	if g.Verdict == specdecode.Pass {
 		text := "PASS: no check is past its limit"
 		for _, check := range g.Checks {
@@ -104,11 +108,18 @@ func (g Gate) conclusion(reasons []string) []string {
 		}
 		return []string{text + "."}
 	}
-	var lines []string
+	var lines, categories []string
 	for _, reason := range reasons[1:] {
-		lines = append(lines, "Also, "+reason+".")
+		if reason.Name == reasons[0].Name {
+			categories = append(categories, fmt.Sprintf("%s (%s)", reason.Category, percentChange(*reason.Estimate)))
+		} else {
+			lines = append(lines, fmt.Sprintf("%s: %s.", strings.ToUpper(string(g.Verdict)), reason.Message))
+		}
 	}
-	last := strings.ToUpper(string(g.Verdict)) + ": " + strings.TrimSuffix(reasons[0], ".") + "."
+	last := strings.ToUpper(string(g.Verdict)) + ": " + strings.TrimSuffix(reasons[0].Message, ".") + "."
+	if categories != nil {
+		last += " It is also past the limit in " + strings.Join(categories, ", ") + "."
+	}
 	if g.PromptsNeeded > 0 {
 		last += fmt.Sprintf(" About %d prompts would settle it: make the baseline with `speceval run --per-cat %d`, or widen --tolerance.",
 			g.PromptsNeeded, (g.PromptsNeeded+g.categories-1)/g.categories)
