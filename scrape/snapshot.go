@@ -24,6 +24,8 @@ var ErrUnusable = errors.New("no usable metrics")
 // ErrDynamoFrontEnd is the ErrUnusable of a Dynamo front end.
 var ErrDynamoFrontEnd = fmt.Errorf("%w: this is Dynamo's front end; give each worker's DYN_SYSTEM_PORT as a --metrics-url", ErrUnusable)
 
+var errVLLMV0 = fmt.Errorf("%w: these are vLLM V0's counters, which have no step count and count tokens after a rejection as accepted; upgrade vLLM", ErrUnusable)
+
 // Snapshot is one reading of one endpoint.
 type Snapshot struct {
 	Dialect *Dialect
@@ -95,7 +97,7 @@ func decode(body io.Reader, header http.Header) (map[string]model.Vector, error)
 func recognise(samples map[string]model.Vector) (*Dialect, error) {
 	for _, mark := range vllmV0Marks {
 		if samples[mark] != nil {
-			return nil, fmt.Errorf("%w: these are vLLM V0's counters, which have no step count and count tokens after a rejection as accepted; upgrade vLLM", ErrUnusable)
+			return nil, errVLLMV0
 		}
 	}
 	hasPrefix := func(prefix string) bool {
@@ -147,7 +149,7 @@ func (s *Snapshot) add(q Quantity, series Series, samples model.Vector) error {
 		switch {
 		case seen[key]:
 			return errors.New("has the same series twice")
-		case !(value >= 0 && value < 1<<53):
+		case !isCount(value):
 			return fmt.Errorf("is %v", value)
 		}
 		seen[key], s.present[q] = true, true
@@ -161,16 +163,27 @@ func (s *Snapshot) add(q Quantity, series Series, samples model.Vector) error {
 		}
 		s.values[q] += value
 		if q == AcceptedPerPos {
-			label := labels[model.LabelName(s.Dialect.PositionLabel)]
-			position, err := strconv.Atoi(string(label))
-			if err != nil || position < 0 || position >= maxPositions {
-				return fmt.Errorf("has the position %q", label)
+			var err error
+			if s.perPos, err = s.Dialect.addAtPosition(s.perPos, labels, value); err != nil {
+				return err
 			}
-			s.perPos = grown(s.perPos, position+1)
-			s.perPos[position] += value
 		}
 	}
 	return nil
+}
+
+func isCount(value float64) bool { return value >= 0 && value < 1<<53 }
+
+// addAtPosition adds a sample's value at the draft position that its labels name.
+func (d *Dialect) addAtPosition(perPos []float64, labels model.Metric, value float64) ([]float64, error) {
+	label := labels[model.LabelName(d.PositionLabel)]
+	position, err := strconv.Atoi(string(label))
+	if err != nil || position < 0 || position >= maxPositions {
+		return nil, fmt.Errorf("has the position %q", label)
+	}
+	perPos = grown(perPos, position+1)
+	perPos[position] += value
+	return perPos, nil
 }
 
 func grown(values []float64, length int) []float64 {
