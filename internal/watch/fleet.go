@@ -46,7 +46,7 @@ func NewFleet(prometheus *url.URL, client *http.Client, query scrape.Query, by [
 func (f *Fleet) Read(ctx context.Context, end time.Time) (Reading, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	answer, warnings, err := f.api.Query(ctx, f.query.String(), end)
+	answer, warnings, _, err := f.api.Query(ctx, f.query.String(), end)
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		err = urlErr.Err // its message has the whole URL
 	}
