@@ -18,7 +18,7 @@ func commands(con *console) []*cli.Command {
 
 		// report
 
-		// watch
+		watchCommand(con),
 
 		// completion
 	}

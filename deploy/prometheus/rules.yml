@@ -22,7 +22,7 @@ groups:
       - record: job_model_position:spec_accepted:ratio_rate5m
         expr: |
           sum by (job, model_name, position) (rate(vllm:spec_decode_num_accepted_tokens_per_pos_total[5m]))
-          / ignoring (position) group_left (job_model:spec_drafts:rate5m > 0)
+          / ignoring (position) group_left () (job_model:spec_drafts:rate5m > 0)
       # Unlike tau, this falls when fewer steps get a draft. An hour with under 3,600 steps has no value.
       - record: job_model:tokens_per_step:ratio_rate1h
         expr: |

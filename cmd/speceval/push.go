@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	pushgateway "github.com/prometheus/client_golang/prometheus/push"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/urfave/cli/v2"
+
+	"speceval/internal/access"
+	"speceval/internal/report"
+	"speceval/internal/result"
+	"speceval/specdecode"
+)
+
+const (
+	pushTimeout                 = 15 * time.Second
+	pushFailed  specdecode.Code = "push_failed"
+)
+
+func pushFlag() cli.Flag {
+	return &cli.StringFlag{Name: "pushgateway", Usage: "push the result to the Pushgateway at `URL`; tell checkpoints apart with --label"}
+}
+
+// checkPush refuses a bad address before anything is measured.
+func checkPush(c *cli.Context) error {
+	if !c.IsSet("pushgateway") {
+		return nil
+	}
+	_, err := newGateway(c.String("pushgateway"), access.Options{})
+	return err
+}
+
+// push sends a result, finished or not, if the user asked for that. A failure is only a warning.
+func push(c *cli.Context, con *console, f *result.File) {
+	if !c.IsSet("pushgateway") {
+		return
+	}
+	options := accessOptions(c, con)
+	options.APIKey, options.Headers = "", nil // they are the model server's
+	g, err := newGateway(c.String("pushgateway"), options)
+	if err == nil {
+		err = g.send(context.WithoutCancel(c.Context), f) // an interrupted run is news too
+	}
+	if err != nil {
+		con.warn([]specdecode.Warning{{Code: pushFailed, Message: fmt.Sprintf("%.400s. The result itself is unaffected.", err)}})
+	}
+}
+
+// gateway is a Pushgateway, with the credentials in its own URL and no others.
+type gateway struct {
+	address *url.URL
+	access  *access.Access
+}
+
+func newGateway(rawURL string, options access.Options) (gateway, error) {
+	acc, err := access.New(options)
+	if err != nil {
+		return gateway{}, err
+	}
+	address, err := acc.Parse(rawURL)
+	if err != nil {
+		return gateway{}, fmt.Errorf("--pushgateway: %w", err)
+	}
+	if path := strings.TrimSuffix(address.Path, "/"); strings.HasSuffix(path, "/metrics") || strings.Contains(path, "/metrics/job") {
+		return gateway{}, errors.New("--pushgateway: give the address without /metrics and what follows, and set labels with --label")
+	}
+	return gateway{address, acc}, nil
+}
+
+func (g gateway) send(ctx context.Context, f *result.File) error {
+	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
+	defer cancel()
+	pusher := pushgateway.New(access.Public(g.address), "speceval").Client(g).Format(expfmt.NewFormat(expfmt.TypeTextPlain)).
+		Gatherer(prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return report.PromFamilies(f), nil }))
+	for name, value := range report.PromIdentity(f) {
+		pusher.Grouping(name, value)
+	}
+	// A complete run replaces its group, so that a figure it lacks does not linger. One that broke
+	// off replaces only its status, and leaves the last complete run's time and figures.
+	send := pusher.AddContext
+	if report.RanToEnd(f) {
+		send = pusher.PushContext
+	}
+	if err := send(ctx); err != nil {
+		return fmt.Errorf("cannot push to %s: %s", g.address.Host, g.access.Mask(strings.TrimSpace(err.Error())))
+	}
+	return nil
+}
+
+// Do mends the address that the push library makes: it has no place for a query, and writes a
+// space in a label as "+", which the Pushgateway would keep.
+func (g gateway) Do(request *http.Request) (*http.Response, error) {
+	prefix, group, _ := strings.Cut(request.URL.EscapedPath(), "/metrics/job/")
+	mended, err := url.Parse(prefix + "/metrics/job/" + strings.ReplaceAll(group, "+", "%20"))
+	if err != nil {
+		return nil, err
+	}
+	request.URL.Path, request.URL.RawPath, request.URL.RawQuery = mended.Path, mended.RawPath, g.address.RawQuery
+	return g.access.RoundTrip(request)
+}
