@@ -59,7 +59,7 @@ func watchReplicas(t *testing.T, count int, urls ...string) []watch.Reading {
 func TestWatchSpoilsOnlyTheReplicaInTrouble(t *testing.T) {
 	steady := scriptedReplica(t, [][3]int{{1, 0, 0}, {1, 10, 5}, {1, 20, 10}, {1, 30, 15}, {1, 40, 20}, {1, 50, 25}}...)
 	shaky := scriptedReplica(t, [][3]int{{1, 0, 0}, {1, 30, 27}, {2, 90, 90}, {}, {2, 90, 90}, {2, 120, 117}}...)
-	readings := watchReplicas(t, 6, steady, shaky, steady+"/metrics")
+	readings := watchReplicas(t, 6, steady, shaky)
 	for i, want := range []string{"1.8 ", "1.5 server_restarted", "1.5 no_metrics", "1.5 no_metrics", "1.8 ", "idle "} {
 		r, got := readings[i], "idle "
 		if len(r.Replicas) != 2 || r.Replicas[0].Problem != nil || "http://"+r.Replicas[1].Name != shaky || r.Idle != (r.Tau == nil) {
@@ -74,6 +74,13 @@ func TestWatchSpoilsOnlyTheReplicaInTrouble(t *testing.T) {
 		if got != want {
 			t.Errorf("interval %d: %q, want %q", i, got, want)
 		}
+	}
+}
+
+func TestWatchCountsAnAddressOnce(t *testing.T) {
+	url := scriptedReplica(t, [3]int{1}, [3]int{1}, [3]int{1, 10, 5})
+	if r := watchReplicas(t, 1, url, url+"/metrics")[0]; len(r.Replicas) != 1 || *r.Tokens != 15 {
+		t.Errorf("%+v", r)
 	}
 }
 
