@@ -29,7 +29,7 @@ const (
 )
 
 func watchCommand(con *console) *cli.Command {
-	const fleet = "with --prometheus"
+	const fleet = "With --prometheus:"
 	return &cli.Command{
 		Name:      "watch",
 		Usage:     "show acceptance on live traffic, without sending prompts",
@@ -236,21 +236,17 @@ func readingPrinter(c *cli.Context, con *console) func(watch.Reading) error {
 }
 
 func screenPrinter(con *console, refresh bool) func(watch.Reading) error {
-	const (
-		mostEarlier = 30
-		// A line that wrapped would scroll the top of the table away, so long lines are cut.
-		clearAndCut, wrapAgain = "\x1b[H\x1b[J\x1b[?7l", "\x1b[?7h"
-	)
+	const mostEarlier, clearScreen = 30, "\x1b[H\x1b[J"
 	var earlier []watch.Reading
 	return func(r watch.Reading) error {
 		if !refresh {
 			_, err := io.WriteString(con.out, report.WatchScreen(r, nil, math.MaxInt))
 			return err
 		}
-		_, height, _ := term.GetSize(int(con.out.raw.(*os.File).Fd()))
+		width, height, _ := term.GetSize(int(con.out.raw.(*os.File).Fd()))
 		screen := report.WatchScreen(r, earlier, cmp.Or(height, 24))
 		earlier = append(earlier[max(len(earlier)+1-mostEarlier, 0):], r)
-		_, err := io.WriteString(con.out.raw, clearAndCut+report.Printable(screen)+wrapAgain)
+		_, err := io.WriteString(con.out.raw, clearScreen+report.Clip(screen, cmp.Or(width, 80)))
 		return err
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mattn/go-runewidth"
+
 	"speceval/internal/watch"
 	"speceval/specdecode"
 )
@@ -106,6 +108,19 @@ func WatchScreen(last watch.Reading, earlier []watch.Reading, height int) string
 		return screen
 	}
 	return screen + "\n" + watchTable("earlier", history).Text()
+}
+
+// Clip makes text printable and cuts its lines to a width, since one that wrapped would scroll a
+// screen's top away. It cuts between words: part of a number is another number.
+func Clip(text string, width int) string {
+	lines := strings.Split(Printable(text), "\n")
+	for i, line := range lines {
+		if runewidth.StringWidth(line) > width {
+			line = runewidth.Truncate(line, width, "")
+			lines[i] = line[:strings.LastIndexByte(line, ' ')+1] + "…"
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // WatchLines is a reading for a log, in logfmt with the JSON's keys: the total, its parts, and each replica in trouble.

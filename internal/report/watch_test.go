@@ -50,3 +50,9 @@ func TestWatchScreenFitsAndKeepsTroubleInSight(t *testing.T) {
 		}
 	}
 }
+
+func TestClipKeepsNumbersWhole(t *testing.T) {
+	if got := Clip("a 120.5\nab 120.5\n", 7); got != "a 120.5\nab …\n" {
+		t.Errorf("%q", got)
+	}
+}
