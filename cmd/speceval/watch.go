@@ -81,7 +81,7 @@ func runWatch(c *cli.Context, con *console) error {
 		if n > 0 || !c.IsSet("prometheus") {
 			select {
 			case <-ticker.C:
-			case <-c.Context.Done():
+			case <-c.Done():
 			}
 		}
 		reading, err := read(c.Context)
