@@ -12,7 +12,7 @@ func commands(con *console) []*cli.Command {
 
 		// gate
 
-		// advise
+		adviseCommand(con),
 
 		// load
 

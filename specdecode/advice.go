@@ -1,0 +1,273 @@
+package specdecode
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// Codes of the warnings that advice can give.
+const (
+	DraftersDiffer Code = "drafters_differ" // one run does not predict another's tokens per step
+	RoughAdvice    Code = "rough_advice"    // a figure that advice needs is missing, and another stands in
+)
+
+// Advice is what each draft length would give, overall and by category.
+type Advice struct {
+	Choice
+	Categories map[string]Choice `json:"categories,omitempty"`
+	Basis      Basis             `json:"basis"`
+	// BaselineEstimated is set when speedups are against step times extended down to k = 0.
+	BaselineEstimated bool      `json:"baseline_estimated,omitempty"`
+	Warnings          []Warning `json:"warnings"`
+}
+
+// Choice is the draft lengths for one group of prompts. A k of 0 is no speculation.
+type Choice struct {
+	Prompts    int          `json:"prompts"`
+	BestK      *int         `json:"best_k,omitempty"`      // unknown when the cost of a step is
+	PlausibleK []int        `json:"plausible_k,omitempty"` // every k that is not clearly slower than BestK
+	Candidates []Prediction `json:"candidates"`            // from k = 1
+}
+
+// Prediction is one draft length. Speedups are over no speculation, and mean what a Change's do.
+type Prediction struct {
+	K             int      `json:"k"`
+	TokensPerStep *float64 `json:"tokens_per_step,omitempty"`
+	Tau           *float64 `json:"tau,omitempty"` // only where a run did not count its steps
+	StepMS        *float64 `json:"step_ms,omitempty"`
+	Speedup       *float64 `json:"speedup,omitempty"`
+	DecodeSpeedup *float64 `json:"decode_speedup,omitempty"`
+	// BreakEvenStepMS is the step time at which this k ties with the measured one. It is given in place of speedups.
+	BreakEvenStepMS *float64 `json:"break_even_step_ms,omitempty"`
+
+	CI           PredictionIntervals `json:"ci"`
+	Measured     bool                `json:"measured"`
+	Extrapolated bool                `json:"extrapolated"` // above every measured k
+}
+
+// PredictionIntervals allow for the choice of prompts, noise between runs and the method's own error.
+type PredictionIntervals struct {
+	TokensPerStep   *Interval `json:"tokens_per_step,omitempty"`
+	Tau             *Interval `json:"tau,omitempty"`
+	StepMS          *Interval `json:"step_ms,omitempty"`
+	Speedup         *Interval `json:"speedup,omitempty"`
+	DecodeSpeedup   *Interval `json:"decode_speedup,omitempty"`
+	BreakEvenStepMS *Interval `json:"break_even_step_ms,omitempty"`
+}
+
+// At gives the prediction for a draft length, or nil if there is none.
+func (c Choice) At(k int) *Prediction {
+	if i := slices.IndexFunc(c.Candidates, func(p Prediction) bool { return p.K == k }); i >= 0 {
+		return &c.Candidates[i]
+	}
+	return nil
+}
+
+// adviser is a model, and what the runs can support.
+type adviser struct {
+	speedModel
+	stepsCounted bool // or else tau stands in for tokens per step
+	decodeTimed  bool // or else a request's whole time is taken for decoding
+	costKnown    bool
+	warnings     []Warning
+}
+
+// Advise predicts every draft length from runs of one model and drafter on the same prompts.
+func Advise(runs []AdviceRun) (Advice, error) {
+	if !slices.ContainsFunc(runs, func(run AdviceRun) bool { return run.K > 0 }) {
+		return Advice{}, errors.New("none of the runs speculates")
+	}
+	a := newAdviser(runs)
+	requests := shareRequests(runs)
+	if len(requests) == 0 {
+		return Advice{}, errors.New("the runs have no finished request in common, loops and blanks apart")
+	}
+	samples, used := a.sample(a.keepTimed(requests))
+	if used == 0 {
+		return Advice{}, errNoPositions
+	}
+	most := 0
+	for _, run := range runs {
+		most = max(most, len(run.Records))
+	}
+	if used < most {
+		a.warn(PartlyCompared, "the advice rests on %d of %d requests: the rest are missing from a run, looped or were blank in only some, "+
+			"overlapped another client's, or lack a count or a timing", used, most)
+	}
+	a.crossCheck(addUp(samples))
+
+	advice := Advice{Choice: a.choose(samples), Basis: a.basis(), BaselineEstimated: a.costKnown && a.measured[0] > 0, Warnings: a.warnings}
+	if advice.Basis == FromRunCurve {
+		return advice, nil
+	}
+	byCategory := map[string][]sample{}
+	for _, s := range samples {
+		byCategory[s.stratum] = append(byCategory[s.stratum], s)
+	}
+	advice.Categories = map[string]Choice{}
+	for name, part := range byCategory {
+		advice.Categories[name] = a.choose(part)
+	}
+	return advice, nil
+}
+
+func newAdviser(runs []AdviceRun) *adviser {
+	a := &adviser{warnings: []Warning{}}
+	a.stepsCounted = !slices.ContainsFunc(runs, func(run AdviceRun) bool { return run.K > 0 && !run.supports(tokensPerStep) })
+	for _, run := range runs {
+		a.runs, a.measured = append(a.runs, newPredictor(run, !a.stepsCounted)), append(a.measured, run.K)
+	}
+	slices.Sort(a.measured)
+	a.measured = slices.Compact(a.measured)
+	a.ks = draftLengths(a.measured)
+	if !a.stepsCounted {
+		a.warn(RoughAdvice, "a run did not count its steps, so tau is given and every step is taken to have a draft: that does not hold for n-gram drafting")
+	}
+	return a
+}
+
+// draftLengths is every k up to 8, and a few more up to twice the longest that was measured.
+func draftLengths(measured []int) []int {
+	ks := append([]int{0, 1, 2, 3, 4, 5, 6, 7, 8}, measured...)
+	for _, k := range []int{10, 12, 16, 24, 32, 48, 64} {
+		if k <= 2*slices.Max(measured) {
+			ks = append(ks, k)
+		}
+	}
+	slices.Sort(ks)
+	return slices.Compact(ks)
+}
+
+func (a *adviser) warn(code Code, format string, args ...any) {
+	a.warnings = append(a.warnings, Warning{code, fmt.Sprintf(format, args...)})
+}
+
+// keepTimed drops the requests whose timings cannot be used, unless that leaves none.
+func (a *adviser) keepTimed(requests []sharedRequest) []sharedRequest {
+	undisturbed := slices.DeleteFunc(slices.Clone(requests), sharedRequest.disturbed)
+	if len(undisturbed) == 0 {
+		a.warn(ForeignTraffic, "every request overlapped another client's, so the cost of a step is unknown: measure an idle server")
+		return requests
+	}
+	a.costKnown = len(a.measured) > 1
+	if timed := slices.DeleteFunc(slices.Clone(undisturbed), sharedRequest.lacksDecodeTime); len(timed) > 0 {
+		a.decodeTimed = true
+		return timed
+	}
+	if a.costKnown {
+		a.warn(RoughAdvice, "a run has no decode times, so the wait for the first token is taken for decoding: with long prompts that overstates what k changes")
+	}
+	return undisturbed
+}
+
+// sample gives each prompt's sums, and how many requests are in them.
+func (a *adviser) sample(requests []sharedRequest) (samples []sample, used int) {
+	index := map[promptKey]int{}
+	for _, request := range requests {
+		sums := a.sums(request)
+		if sums == nil {
+			continue
+		}
+		used++
+		if at, seen := index[request[0].promptKey()]; seen {
+			floats.Add(samples[at].sums, sums)
+			continue
+		}
+		index[request[0].promptKey()] = len(samples)
+		samples = append(samples, sample{request[0].Category, sums})
+	}
+	return samples, used
+}
+
+// sums is nil if one of the replies cannot be predicted.
+func (a *adviser) sums(request sharedRequest) []float64 {
+	sums := make([]float64, len(request)*a.stride())
+	for i, r := range request {
+		own := sums[i*a.stride():]
+		tokens, steps := a.runs[i].steps(r, a.ks)
+		if steps == nil {
+			return nil
+		}
+		own[sumSteppedTokens] = tokens
+		copy(own[sumSteps:], steps)
+		own[sumTokens], own[sumSeconds] = tokensPerSecond(r)
+		own[sumDecodeTokens], own[sumDecodeSeconds] = tokensPerSecond(r)
+		if a.decodeTimed {
+			own[sumDecodeTokens], own[sumDecodeSeconds] = decodeTokensPerSecond(r)
+		}
+	}
+	return sums
+}
+
+// crossCheck predicts each measured draft length from the next. Few servers name their drafter.
+func (a *adviser) crossCheck(total []float64) {
+	const tolerance = 0.10
+	for i, longer := range a.measured[1:] {
+		k := a.measured[i]
+		predicted, measured := a.tokensPerStepFrom(total, longer, k), a.tokensPerStep(total, k)
+		if k > 0 && math.Abs(predicted/measured-1) > tolerance {
+			a.warn(DraftersDiffer, "the run at k=%d predicts %.2f tokens a step at k=%d, where %.2f were measured: "+
+				"check that both used the same drafter, and trust only the measured rows", longer, predicted, k, measured)
+		}
+	}
+}
+
+func (a *adviser) choose(samples []sample) Choice {
+	c := Choice{Prompts: len(samples)}
+	best, highest := 0, 1.0
+	priced := a.costKnown
+	for _, k := range a.ks[1:] {
+		p := a.predict(samples, k)
+		c.Candidates = append(c.Candidates, p)
+		if priced = priced && p.Speedup != nil; priced && *p.Speedup > highest*(1+1e-9) {
+			best, highest = k, *p.Speedup
+		}
+	}
+	if !priced {
+		return c
+	}
+	c.BestK = &best
+	for _, k := range a.ks {
+		// The lead has its own interval, since most of the error in two speedups is common to both.
+		_, lead := a.figure(samples, func(m speedModel, sums []float64) float64 { return m.speed(sums, best) / m.speed(sums, k) })
+		if lead == nil || lead[0] <= 1+1e-9 {
+			c.PlausibleK = append(c.PlausibleK, k)
+		}
+	}
+	return c
+}
+
+func (a *adviser) predict(samples []sample, k int) Prediction {
+	p := Prediction{K: k, Measured: a.source(k) == k, Extrapolated: a.source(k) < k}
+	tokens, interval := a.figure(samples, func(m speedModel, sums []float64) float64 { return m.tokensPerStep(sums, k) })
+	switch {
+	case a.stepsCounted:
+		p.TokensPerStep, p.CI.TokensPerStep = tokens, interval
+	case a.basis() == FromRunCurve:
+		p.Tau = tokens // one curve for all prompts says nothing of their spread
+	default:
+		p.Tau, p.CI.Tau = tokens, interval
+	}
+	stepsTimed := a.stepsCounted && a.decodeTimed
+	if stepsTimed && (a.costKnown || p.Measured) {
+		p.StepMS, p.CI.StepMS = a.figure(samples, func(m speedModel, sums []float64) float64 { return 1000 * m.stepSeconds(sums, k) })
+	}
+	if stepsTimed && !a.costKnown {
+		p.BreakEvenStepMS, p.CI.BreakEvenStepMS = a.figure(samples, func(m speedModel, sums []float64) float64 {
+			return 1000 * m.tokensPerStep(sums, k) / m.decodeSpeed(sums, m.source(k))
+		})
+	}
+	if a.costKnown {
+		p.Speedup, p.CI.Speedup = a.figure(samples, func(m speedModel, sums []float64) float64 { return m.speed(sums, k) / m.speed(sums, 0) })
+	}
+	if a.costKnown && a.decodeTimed {
+		p.DecodeSpeedup, p.CI.DecodeSpeedup = a.figure(samples, func(m speedModel, sums []float64) float64 {
+			return m.decodeSpeed(sums, k) / m.decodeSpeed(sums, 0)
+		})
+	}
+	return p
+}
