@@ -86,8 +86,10 @@ func Advise(runs []AdviceRun) (Advice, error) {
 	if len(requests) == 0 {
 		return Advice{}, errors.New("the runs have no finished request in common, loops and blanks apart")
 	}
-	samples, used := a.sample(a.keepTimed(requests))
-	if used == 0 {
+	requests = a.keepTimed(requests)
+	samples, used := a.sample(requests)
+	// Replies in which nothing was accepted need no positions, but must not speak for the rest.
+	if 2*used <= len(requests) {
 		return Advice{}, errNoPositions
 	}
 	most := 0

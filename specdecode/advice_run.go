@@ -36,6 +36,13 @@ func ChainLength(server Server, f Figures) (int, error) {
 	case f.DraftLength != nil && *f.DraftLength > float64(k):
 		return 0, fmt.Errorf("its drafts had %.1f tokens for %s, which means a tree, and %s", *f.DraftLength, Plural(k, "position"), tree)
 	}
+	reached := 1.0
+	for position, share := range f.AcceptPerPos {
+		if share < 0 || share > reached {
+			return 0, fmt.Errorf(`its "accept_per_pos" has %g at position %d, but must fall from at most 1 to at least 0`, share, position)
+		}
+		reached = share
+	}
 	return k, nil
 }
 

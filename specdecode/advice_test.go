@@ -1,6 +1,8 @@
 package specdecode
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -292,6 +294,38 @@ func TestOnePromptRulesOutNoK(t *testing.T) {
 	}
 }
 
+func TestRepliesWithoutHitsDoNotSpeakForTheRest(t *testing.T) {
+	w := newDraftWorld(1, 6, 100, modelDrafter)
+	w.hits[0] = make([]bool, 100)
+	totalsOnly := w.run(3, func(r *Record) { r.StepTokens, r.Spec.Drafts, r.Spec.AcceptedPerPos = nil, nil, nil })
+	if _, err := Advise([]AdviceRun{totalsOnly}); !errors.Is(err, errNoPositions) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAdviceStaysInBoundsOnOddRuns(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 0))
+	for seed := range uint64(300) {
+		drafter := []chain{{0, 0}, {2, 2}, {0, 2}, ngramDrafter, modelDrafter}[rng.IntN(5)]
+		w := newDraftWorld(seed, 1+rng.IntN(5), []int{0, 1, 2, 9, 60}[rng.IntN(5)], drafter)
+		w.sparse, w.stepMS = rng.IntN(2) == 0, func(int) float64 { return 1 + 100*rng.Float64() }
+		strip := []func(*Record){func(*Record) {}, func(r *Record) { r.StepTokens = nil }, func(r *Record) { r.DecodeSeconds = nil }}[rng.IntN(3)]
+		runs := []AdviceRun{w.run(1+rng.IntN(9), strip), w.run(rng.IntN(4))}
+		advice := adviceFrom(t, runs[:1+rng.IntN(2)]...)
+		if _, err := json.Marshal(advice); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		if advice.BestK != nil && !slices.Contains(advice.PlausibleK, *advice.BestK) {
+			t.Errorf("seed %d: the best k, %d, is not among %v", seed, *advice.BestK, advice.PlausibleK)
+		}
+		for _, p := range advice.Candidates {
+			if tokens := p.TokensPerStep; tokens != nil && (*tokens < 1-1e-9 || *tokens > float64(p.K+1)+1e-9) {
+				t.Errorf("seed %d: %g tokens a step at k=%d", seed, *tokens, p.K)
+			}
+		}
+	}
+}
+
 func TestChainLength(t *testing.T) {
 	three := []float64{0.8, 0.6, 0.5}
 	for _, test := range []struct {
@@ -306,6 +340,7 @@ func TestChainLength(t *testing.T) {
 		{Server{}, Figures{AcceptPerPos: three, DraftLength: new(7.0)}, 0, "7.0 tokens for 3 positions"},
 		{Server{}, Figures{AcceptRate: new(0.7)}, 0, "no acceptance by position"},
 		{Server{K: 2}, Figures{AcceptPerPos: three}, 0, "counts 3 draft positions"},
+		{Server{}, Figures{AcceptPerPos: []float64{0.5, 0.7}}, 0, "0.7 at position 1"},
 		{Server{K: 1 << 40}, Figures{}, 0, "advice stops at 256"},
 	} {
 		k, err := ChainLength(test.server, test.figures)
