@@ -16,7 +16,7 @@ func commands(con *console) []*cli.Command {
 
 		// load
 
-		// report
+		reportCommand(con),
 
 		watchCommand(con),
 

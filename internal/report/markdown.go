@@ -32,7 +32,7 @@ func (t Table) Markdown() string {
 	if len(t.Columns) > 0 {
 		rule := ""
 		for _, column := range t.Columns {
-			out.WriteString("| " + EscapeMarkdown(column.Title) + " ")
+			out.WriteString("| " + EscapeMarkdown(column.heading()) + " ")
 			if column.Words {
 				rule += "|---"
 			} else {

@@ -3,6 +3,7 @@ package report
 
 import (
 	"fmt"
+	"strings"
 
 	"speceval/specdecode"
 )
@@ -19,6 +20,31 @@ type Table struct {
 type Column struct {
 	Title string
 	Words bool
+	Group string // a heading over this column and its neighbours
+}
+
+// heading is for formats that have only one line of headings.
+func (c Column) heading() string { return strings.TrimSpace(c.Group + " " + c.Title) }
+
+// ColumnGroup is a run of columns under one heading, which may be empty.
+type ColumnGroup struct {
+	Title   string
+	Columns int
+}
+
+// Groups is the line of headings above the columns' own, or nil if there is none.
+func (t Table) Groups() []ColumnGroup {
+	var groups []ColumnGroup
+	for i, column := range t.Columns {
+		if i == 0 || column.Group != t.Columns[i-1].Group {
+			groups = append(groups, ColumnGroup{Title: column.Group})
+		}
+		groups[len(groups)-1].Columns++
+	}
+	if len(groups) == 1 && groups[0].Title == "" {
+		return nil
+	}
+	return groups
 }
 
 // Cell is a value. An empty one is unknown.
@@ -42,6 +68,17 @@ func figureCell(value *float64, interval *specdecode.Interval, decimals int) Cel
 		cell.Margin = fmt.Sprintf("%.*f", decimals, interval.HalfWidth())
 	}
 	return cell
+}
+
+// WidestMargin is the room that a cell without a margin must leave, for a column's figures to line up.
+func (t Table) WidestMargin(column int) string {
+	widest := ""
+	for _, row := range t.Rows {
+		if len(row[column].Margin) > len(widest) {
+			widest = row[column].Margin
+		}
+	}
+	return widest
 }
 
 // withoutEmptyColumns drops the columns in which nothing is known.

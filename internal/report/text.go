@@ -94,7 +94,7 @@ func (t Table) textColumn(i int) []string {
 			marginWidth = max(marginWidth, runewidth.StringWidth(" ±"+row[i].Margin))
 		}
 	}
-	lines := []string{OneLine(t.Columns[i].Title)}
+	lines := []string{OneLine(t.Columns[i].heading())}
 	for _, row := range t.Rows {
 		text, margin := OneLine(row[i].Text), ""
 		if text == "" && !t.Columns[i].Words {

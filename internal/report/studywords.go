@@ -1,0 +1,128 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"speceval/internal/result"
+	"speceval/specdecode"
+)
+
+// Title names what was measured.
+func (s *Study) Title() string {
+	models := distinct(s.Entries(), func(e *Entry) string { return cmp.Or(e.Model, "an unnamed model") })
+	if len(models) > 2 {
+		return fmt.Sprintf("Speculative decoding with %d models", len(models))
+	}
+	return "Speculative decoding with " + strings.Join(models, " and ")
+}
+
+func distinct(entries []*Entry, of func(*Entry) string) []string {
+	var values []string
+	for _, e := range entries {
+		if value := of(e); value != "" && !slices.Contains(values, value) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// Verdict is what the files show, with the main finding first.
+func (s *Study) Verdict() []string {
+	var sentences []string
+	for _, nights := range s.Trends() {
+		sentences = append(sentences, trendSentence(nights))
+	}
+	featured := s.Featured()
+	if len(sentences) == 0 {
+		sentences = s.ranking()
+	}
+	for _, e := range slices.Concat(featured, s.Loads) {
+		if sentence := e.finding(); !e.IsBaseline && sentence != "" {
+			if len(s.Runs)+len(s.Loads) > 1 || e.Status != result.Complete {
+				sentence = e.Label + ": " + sentence
+			}
+			sentences = append(sentences, sentence)
+		}
+	}
+	sentences = append(sentences, refusals(s.Entries())...)
+	if len(s.Runs) > 1 && !s.Runs[0].IsBaseline {
+		sentences = append(sentences, "There are no speedups, since no one file is the baseline: name it with --baseline.")
+	}
+	if len(featured) < len(s.Runs) {
+		sentences = append(sentences, fmt.Sprintf("%d of the %d runs are shown in detail; the tables that set runs side by side have them all.", len(featured), len(s.Runs)))
+	}
+	return sentences
+}
+
+// ranking is a sentence if there are several candidates.
+func (s *Study) ranking() []string {
+	var all Comparison
+	for _, e := range s.Runs {
+		if e.Change != nil {
+			candidate := *e.Change
+			candidate.Name = e.Label
+			all.Candidates = append(all.Candidates, candidate)
+		}
+	}
+	if ranked := all.ranked(); len(ranked) > 1 {
+		return []string{rankSentence(ranked[0], ranked[1])}
+	}
+	return nil
+}
+
+func (e *Entry) finding() string {
+	switch {
+	case e.Change != nil:
+		return e.Change.Summary
+	case e.Overall != nil:
+		return meaning(e.File)
+	}
+	var peak *specdecode.Level
+	for i, level := range e.Levels {
+		if level.OutputTokensPerS != nil && (peak == nil || *level.OutputTokensPerS > *peak.OutputTokensPerS) {
+			peak = &e.Levels[i]
+		}
+	}
+	if peak == nil {
+		return "No level has finished."
+	}
+	return fmt.Sprintf("The server gave the most, %.1f tokens/s, at %s.", *peak.OutputTokensPerS, peak.Name())
+}
+
+// refusals says why files could not be compared with their baseline.
+func refusals(entries []*Entry) []string {
+	var sentences []string
+	for _, e := range entries {
+		if e.Refusal != nil {
+			sentences = append(sentences, fmt.Sprintf("%s has no speedup: %v.", e.Label, e.Refusal))
+		}
+	}
+	return sentences
+}
+
+// OutputsSentence says how the replies compare with the baseline's, and is empty without one.
+func (e *Entry) OutputsSentence() string {
+	if e.Change == nil || e.Change.Outputs == nil {
+		return ""
+	}
+	return outputsSentence(*e.Change.Outputs, e.comparison.baseline)
+}
+
+func trendSentence(nights []*Entry) string {
+	first, last := nights[0], nights[len(nights)-1]
+	var moves []string
+	move := func(format string, from, to *float64) {
+		if from != nil && to != nil {
+			moves = append(moves, fmt.Sprintf(format, *from, *to))
+		}
+	}
+	if first.Speculated() {
+		move("tokens per step went from %.2f to %.2f", first.Overall.TokensPerStep, last.Overall.TokensPerStep)
+	}
+	move("tokens/s went from %.1f to %.1f", first.Overall.TokensPerS, last.Overall.TokensPerS)
+	return fmt.Sprintf("%s: over %d runs from %s to %s, %s.", TrendName(nights), len(nights), first.day(), last.day(), strings.Join(moves, " and "))
+}
+
