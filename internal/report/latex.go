@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -161,7 +162,7 @@ func latexCharacter(r rune) string {
 			return symbol.command
 		}
 	}
-	if parts := []rune(norm.NFD.String(string(r))); len(parts) == 2 && parts[0] < 0x7f {
+	if parts := []rune(norm.NFD.String(string(r))); len(parts) == 2 && parts[0] < 0x7f && unicode.IsLetter(parts[0]) {
 		for _, accent := range latexAccents {
 			if accent.character == parts[1] {
 				return fmt.Sprintf("%s{%c}", accent.command, parts[0])

@@ -125,4 +125,3 @@ func trendSentence(nights []*Entry) string {
 	move("tokens/s went from %.1f to %.1f", first.Overall.TokensPerS, last.Overall.TokensPerS)
 	return fmt.Sprintf("%s: over %d runs from %s to %s, %s.", TrendName(nights), len(nights), first.day(), last.day(), strings.Join(moves, " and "))
 }
-

@@ -28,7 +28,7 @@ type Chart struct {
 	series         []series
 	xTicks         []plot.Tick // nil for round numbers
 	logX           bool
-	yFloor         float64 // the value axis reaches down at least to here; NaN to fit the data
+	yFloor         float64 // the value axis starts here; NaN to fit the data
 	shares         bool    // values lie between 0 and 1
 	breakEven      bool    // mark the value 1
 }
@@ -114,7 +114,7 @@ type legendEntry struct {
 
 // legend flows above the plot, where it cannot hide data.
 func (c Chart) legend() (entries []legendEntry, height vg.Length) {
-	const room, gap = width - 2*margin, 9
+	const room, gap = width - 2*margin, 11
 	left, line := vg.Length(0), 0
 	for _, s := range c.series {
 		label := shorten(s.name, room-keyWidth)
