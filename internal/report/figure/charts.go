@@ -3,7 +3,6 @@ package figure
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -125,7 +124,7 @@ func byCategory(c Chart, runs []run, of func(specdecode.Summary, specdecode.Chan
 }
 
 func speedupByCategory(runs []run) Chart {
-	return byCategory(Chart{Name: "speedup", Title: "Speedup by category", yLabel: "speedup in tokens/s", yFloor: math.NaN(), breakEven: true,
+	return byCategory(Chart{Name: "speedup", Title: "Speedup by category", yLabel: "speedup in tokens/s", fitted: true, breakEven: true,
 		Caption: "Speculation pays to the right of the dashed line." + intervalNote}, runs,
 		func(_ specdecode.Summary, c specdecode.Change) (*float64, *specdecode.Interval) {
 			return c.Speedup, c.CI.Speedup
@@ -205,7 +204,7 @@ func byPromptLength(runs []run) Chart {
 // belong together, so each stands alone.
 func speedupByK(entries []*report.Entry) Chart {
 	c := Chart{Name: "k", Title: "Speedup against draft length", xLabel: "draft length k", yLabel: "speedup in tokens/s",
-		yFloor: math.NaN(), breakEven: true, Caption: "Speculation pays above the dashed line." + intervalNote}
+		fitted: true, breakEven: true, Caption: "Speculation pays above the dashed line." + intervalNote}
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e *report.Entry) bool {
 		return e.Change == nil || e.Change.Overall.Speedup == nil || e.Server.K == 0
 	})
@@ -256,7 +255,7 @@ func (a loadAxis) chart(c Chart, loads []run, of func(*report.Entry, specdecode.
 
 func (a loadAxis) speedup(loads []run) Chart {
 	return a.chart(Chart{Name: a.speedupName, Title: "Speedup against " + a.speedupName, yLabel: "speedup of one stream",
-		yFloor: math.NaN(), breakEven: true, Caption: "Speculation stops paying where a line falls below the dashed one." + intervalNote}, loads,
+		fitted: true, breakEven: true, Caption: "Speculation stops paying where a line falls below the dashed one." + intervalNote}, loads,
 		func(e *report.Entry, level specdecode.Level) (*float64, *specdecode.Interval) {
 			change := e.ChangeAt(level)
 			return change.Speedup, change.CI.Speedup
@@ -272,7 +271,7 @@ func (a loadAxis) throughput(loads []run) Chart {
 }
 
 func trend(c Chart, trends [][]*report.Entry, of func(*report.Entry) (*float64, *specdecode.Interval)) Chart {
-	c.yFloor, c.xLabel = math.NaN(), "date, UTC"
+	c.fitted, c.xLabel = true, "date, UTC"
 	for i, nights := range trends {
 		var points []point
 		for _, e := range nights {

@@ -4,13 +4,8 @@ package figure
 
 import (
 	"image/color"
-	"math"
 	"slices"
 
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/font"
-	"gonum.org/v1/plot/plotter"
-	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
@@ -26,9 +21,10 @@ type Chart struct {
 	xLabel, yLabel string
 	form           form
 	series         []series
-	xTicks         []plot.Tick // nil for round numbers
+	xTicks         []tick // nil for round numbers
 	logX           bool
-	yFloor         float64 // the value axis starts here; NaN to fit the data
+	yFloor         float64 // where the y axis starts
+	fitted         bool    // it starts just below the values instead
 	shares         bool    // values lie between 0 and 1
 	breakEven      bool    // mark the value 1
 }
@@ -53,24 +49,17 @@ type point struct {
 }
 
 const (
-	width      = 3.3 * vg.Inch
-	margin     = vg.Length(3)
-	titleSize  = vg.Length(9)
-	labelSize  = vg.Length(8)
-	lineHeight = vg.Length(11)
-	keyWidth   = vg.Length(19) // a legend entry's sample, and the space after it
+	width    = 3.3 * vg.Inch
+	margin   = vg.Length(3)
+	keyWidth = vg.Length(19) // a legend entry's sample, and the space after it
 )
 
 var (
-	paper = color.Gray{0xff}
-	ink   = color.Gray{0x1a}
-	rule  = color.Gray{0xdc}
-	shade = color.Gray{0xf3}
+	paper     = color.Gray{0xff}
+	ink       = color.Gray{0x1a}
+	gridColor = color.Gray{0xdc}
+	shade     = color.Gray{0xf3}
 )
-
-func textStyle(size vg.Length) text.Style {
-	return text.Style{Color: ink, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}, Handler: plot.DefaultTextHandler}
-}
 
 // withNames rewrites the text that comes from users.
 func (c Chart) withNames(rewrite func(string) string) Chart {
@@ -79,30 +68,9 @@ func (c Chart) withNames(rewrite func(string) string) Chart {
 		c.series[i].name = rewrite(c.series[i].name)
 	}
 	for i := range c.xTicks {
-		c.xTicks[i].Label = rewrite(c.xTicks[i].Label)
+		c.xTicks[i].label = rewrite(c.xTicks[i].label)
 	}
 	return c
-}
-
-// labelWidth allows for characters that a viewer takes from another font, which are about square.
-func labelWidth(label string) vg.Length {
-	w := textStyle(labelSize).Width(label)
-	for _, r := range label {
-		if r >= 0x2e80 {
-			w += labelSize / 3
-		}
-	}
-	return w
-}
-
-// shorten cuts out the middle of a label, since names often differ only at their ends.
-func shorten(label string, room vg.Length) string {
-	const mostCharacters = 120
-	runes := []rune(label)
-	for keep := min(len(runes), mostCharacters) / 2; keep > 0 && labelWidth(label) > room; keep-- {
-		label = string(runes[:keep]) + "…" + string(runes[len(runes)-keep:])
-	}
-	return label
 }
 
 // legendEntry is placed from the legend's top left corner.
@@ -139,87 +107,17 @@ func (c Chart) height() vg.Length {
 
 func (c Chart) draw(canvas draw.Canvas) {
 	canvas = draw.Crop(canvas, margin, -margin, margin, -margin)
-	canvas.FillText(textStyle(titleSize), vg.Point{X: canvas.Min.X, Y: canvas.Max.Y - titleSize}, c.Title)
+	write(canvas, titleSize, canvas.Min.X, canvas.Max.Y-titleSize, c.Title)
 	entries, legendHeight := c.legend()
 	for i, entry := range entries {
 		at := vg.Point{X: canvas.Min.X + entry.left, Y: canvas.Max.Y - lineHeight*vg.Length(entry.line+2) + 3}
 		c.drawKey(canvas, styleOf(c.series[i].style), at)
-		style := textStyle(labelSize)
-		style.YAlign = text.YCenter
-		canvas.FillText(style, vg.Point{X: at.X + keyWidth, Y: at.Y + 0.5}, entry.label)
+		write(canvas, labelSize, at.X+keyWidth, at.Y-halfDigit, entry.label)
 	}
-	c.plot().Draw(draw.Crop(canvas, 0, -2, 0, -(lineHeight + legendHeight + 7)))
-}
-
-func (c Chart) plot() *plot.Plot {
-	p := plot.New()
-	p.BackgroundColor = nil
-	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
-		axis.Label.TextStyle.Font, axis.Tick.Label.Font = textStyle(labelSize).Font, textStyle(labelSize).Font
-		axis.Padding, axis.Label.Padding, axis.Tick.Length = 0, 3, 2.5
-	}
-	x, y, grid := &p.X, &p.Y, &plotter.Grid{}
-	gridLines := &grid.Horizontal
-	if c.form == rows {
-		x, y, gridLines = y, x, &grid.Vertical
-		x.Scale, x.Tick.Length = plot.InvertedScale{Normalizer: x.Scale}, 0
-		c = c.withNames(func(name string) string { return shorten(name, width/3) + " " })
-	}
-	*gridLines = draw.LineStyle{Color: rule, Width: 0.4}
-	p.Add(stripes{c}, grid, marks{c})
-	x.Label.Text, y.Label.Text = c.xLabel, c.yLabel
-	c.scaleX(x)
-	c.scaleY(y)
-	return p
-}
-
-func (c Chart) scaleX(axis *plot.Axis) {
-	low, high := math.Inf(1), math.Inf(-1)
-	for _, s := range c.series {
-		for _, p := range s.points {
-			low, high = min(low, p.x), max(high, p.x)
-		}
-	}
-	pad := 0.07 * (high - low)
-	if c.form != lines || pad == 0 {
-		pad = 0.5
-	}
-	axis.Min, axis.Max = low-pad, high+pad
-	if c.logX {
-		factor := max(math.Pow(high/low, 0.07), 1.05)
-		axis.Scale, axis.Min, axis.Max = plot.LogScale{}, low/factor, high*factor
-	}
-	if c.xTicks == nil {
-		c.xTicks = roundTicks(axis.Min, axis.Max)
-	}
-	if c.form != rows {
-		c.xTicks = thinned(c.xTicks, func(value float64) vg.Length { return vg.Length(axis.Norm(value)) * (width - 45) })
-	}
-	axis.Tick.Marker = plot.ConstantTicks(c.xTicks)
-}
-
-// scaleY takes in every interval, but lets none stretch the axis below zero or past twice its own value.
-func (c Chart) scaleY(axis *plot.Axis) {
-	low, high := math.Inf(1), math.Inf(-1)
-	cover := func(values ...float64) { low, high = min(low, slices.Min(values)), max(high, slices.Max(values)) }
-	for _, s := range c.series {
-		for _, p := range s.points {
-			if cover(p.y); p.interval != nil {
-				cover(max(p.interval[0], 0), min(p.interval[1], 2*p.y))
-			}
-		}
-	}
+	frame := c.frame(draw.Crop(canvas, 0, 0, 0, -(lineHeight + legendHeight + 7)).Rectangle)
+	frame.draw(canvas)
 	if c.breakEven {
-		cover(1)
+		frame.rule(canvas, draw.LineStyle{Color: ink, Width: 0.6, Dashes: []vg.Length{2, 2}}, 1)
 	}
-	pad := max(0.04*(high-low), 0.02*high, 0.01)
-	low, high = max(low-pad, 0), high+pad
-	if !math.IsNaN(c.yFloor) {
-		low = c.yFloor
-	}
-	if c.shares && (c.form != bars || high > 1) {
-		high = 1.03
-	}
-	axis.Min, axis.Max = low, max(high, low+pad)
-	axis.Tick.Marker = plot.ConstantTicks(roundTicks(axis.Min, axis.Max))
+	c.drawSeries(canvas, frame)
 }

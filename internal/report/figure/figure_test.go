@@ -1,7 +1,6 @@
 package figure
 
 import (
-	"math"
 	"strings"
 	"testing"
 
@@ -16,7 +15,7 @@ func TestRoundTicks(t *testing.T) {
 	} {
 		var labels []string
 		for _, tick := range roundTicks(limits[0], limits[1]) {
-			labels = append(labels, tick.Label)
+			labels = append(labels, tick.label)
 		}
 		if got := strings.Join(labels, " "); got != want {
 			t.Errorf("%v: got %s, want %s", limits, got, want)
@@ -37,15 +36,15 @@ func TestNamesFit(t *testing.T) {
 // Axes have no range to fit when all values are zero or alike, and a wild interval must not flatten the rest.
 func TestDegenerateValues(t *testing.T) {
 	for _, points := range [][]point{{{1, 0, nil}}, {{1, 1, nil}, {1, 1, nil}}, {{1, 2, &specdecode.Interval{-1e9, 1e9}}}, {{1, 0.5, nil}}} {
-		for _, c := range []Chart{{form: lines, yFloor: 1}, {form: lines, logX: true, yFloor: math.NaN()}, {form: bars, shares: true}, {form: rows, yFloor: math.NaN()}} {
+		for _, c := range []Chart{{form: lines, yFloor: 1}, {form: lines, logX: true, fitted: true}, {form: bars, shares: true}, {form: rows, fitted: true}} {
 			c.series = []series{{"a", 0, points}}
 			c = c.withTicksAtPoints()
 			var svg strings.Builder
 			if err := WriteSVG(&svg, []Chart{c}); err != nil || strings.Contains(svg.String(), "NaN") || strings.Contains(svg.String(), "Inf") {
 				t.Errorf("%+v: error %v, or a value that is not finite", c, err)
 			}
-			if p := c.plot(); max(p.X.Max, p.Y.Max) > 5 {
-				t.Errorf("%+v: the axes reach %g and %g", c, p.X.Max, p.Y.Max)
+			if high := c.yAxis().high; high > 5 {
+				t.Errorf("%+v: the axis reaches %g", c, high)
 			}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"image/color"
 	"math"
 
-	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 )
@@ -76,66 +75,33 @@ func (c Chart) drawKey(canvas draw.Canvas, s style, from vg.Point) {
 	s.marker(canvas, from.Add(vg.Point{X: length / 2}))
 }
 
-// stripes is the plot.Plotter that shades every other category, to show which marks belong together.
-type stripes struct{ Chart }
-
-func (s stripes) Plot(canvas draw.Canvas, p *plot.Plot) {
-	_, up := p.Transforms(&canvas)
-	for i := 0; s.form == rows && i < len(s.xTicks); i += 2 {
-		top, bottom := up(s.xTicks[i].Value-0.5), up(s.xTicks[i].Value+0.5)
-		canvas.FillPolygon(shade, []vg.Point{{X: canvas.Min.X, Y: top}, {X: canvas.Max.X, Y: top}, {X: canvas.Max.X, Y: bottom}, {X: canvas.Min.X, Y: bottom}})
-	}
-}
-
-// marks is the plot.Plotter of a chart's data.
-type marks struct{ Chart }
-
-func (m marks) Plot(canvas draw.Canvas, p *plot.Plot) {
-	across, up := p.Transforms(&canvas)
-	x, y, values := across, up, p.Y
-	if m.form == rows {
-		x, y, values = up, across, p.X
-	}
-	// place keeps an interval's end inside the frame, and moves a series aside from the others.
-	place := func(at, aside vg.Length, value float64) vg.Point {
-		height := y(min(max(value, values.Min), values.Max))
-		if m.form == rows {
-			return vg.Point{X: height, Y: at - aside}
-		}
-		return vg.Point{X: at + aside, Y: height}
-	}
-	if m.breakEven {
-		from, to := canvas.Min.X, canvas.Max.X
-		if m.form == rows {
-			from, to = canvas.Min.Y, canvas.Max.Y
-		}
-		canvas.StrokeLines(draw.LineStyle{Color: ink, Width: 0.6, Dashes: []vg.Length{2, 2}}, []vg.Point{place(from, 0, 1), place(to, 0, 1)})
-	}
-	spacing := vg.Length(2) // so that intervals at one x do not hide each other
-	switch m.form {
+func (c Chart) drawSeries(canvas draw.Canvas, f frame) {
+	spacing := vg.Length(2) // series stand a little apart, so that their intervals do not hide each other
+	switch c.form {
 	case rows:
-		spacing = 6
+		spacing = -6
 	case bars:
-		spacing = 0.8 * (x(1) - x(0)) / vg.Length(len(m.series))
+		spacing = 0.8 * (f.x.to - f.x.from) / vg.Length(f.x.high-f.x.low) / vg.Length(len(c.series))
 	}
-	for i, s := range m.series {
-		look, aside := styleOf(s.style), spacing*(vg.Length(i)-vg.Length(len(m.series)-1)/2)
+	for i, s := range c.series {
+		look, aside := styleOf(s.style), spacing*(vg.Length(i)-vg.Length(len(c.series)-1)/2)
 		path := make([]vg.Point, len(s.points))
-		for j, point := range s.points {
-			path[j] = place(x(point.x), aside, point.y)
+		for j, p := range s.points {
+			along := f.x.place(p.x) + aside
+			path[j] = f.at(along, f.y.place(p.y))
 			whisker := draw.LineStyle{Color: look.color, Width: 0.7}
-			if m.form == bars {
-				look.box(canvas, place(x(point.x), aside-0.4*spacing, 0), place(x(point.x), aside+0.4*spacing, point.y))
-				whisker.Color = color.Gray{0x55}
+			if c.form == bars {
+				look.box(canvas, f.at(along-0.4*spacing, f.y.from), f.at(along+0.4*spacing, f.y.place(p.y)))
+				whisker.Color = color.Gray{0x66}
 			}
-			if point.interval != nil {
-				canvas.StrokeLines(whisker, []vg.Point{place(x(point.x), aside, point.interval[0]), place(x(point.x), aside, point.interval[1])})
+			if p.interval != nil {
+				canvas.StrokeLines(whisker, []vg.Point{f.at(along, f.y.place(p.interval[0])), f.at(along, f.y.place(p.interval[1]))})
 			}
 		}
-		if m.form == lines && len(path) > 1 {
+		if c.form == lines && len(path) > 1 {
 			canvas.StrokeLines(look.line(), path)
 		}
-		if m.form != bars {
+		if c.form != bars {
 			for _, at := range path {
 				look.marker(canvas, at)
 			}

@@ -37,10 +37,9 @@ const pdfFont = "LiberationSans"
 
 // spellMissing gives the code points of characters that the embedded font lacks.
 func spellMissing(name string) string {
-	face := font.DefaultCache.Lookup(textStyle(labelSize).Font, labelSize).Face
 	var out strings.Builder
 	for _, r := range name {
-		if glyph, err := face.GlyphIndex(nil, r); err != nil || glyph == 0 {
+		if !inTypeface(r) {
 			fmt.Fprintf(&out, "[U+%04X]", r)
 		} else {
 			out.WriteRune(r)
