@@ -44,7 +44,7 @@ func (s *Study) Prose(render func(Table) string) string {
 
 func (e *Entry) tables() []Table {
 	if e.Overall == nil {
-		return LoadTables(e.File)
+		return nil
 	}
 	main := RunTable(e.File)
 	main.Notes = nil // its conclusion is part of the verdict
