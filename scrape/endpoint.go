@@ -25,6 +25,7 @@ var ErrReplicas = errors.New("several replicas answer in turn")
 type Endpoint struct {
 	URL    *url.URL
 	Client *http.Client
+	Mask   func(string) string // if set, removes secrets from errors, which can quote the page
 
 	starts []float64 // of the processes that have answered, in order
 }
@@ -34,11 +35,27 @@ func (e *Endpoint) String() string {
 	return (&url.URL{Scheme: e.URL.Scheme, Host: e.URL.Host, Path: e.URL.Path}).String()
 }
 
+type readError struct {
+	endpoint *Endpoint
+	cause    error
+}
+
+func (e readError) Unwrap() error { return e.cause }
+
+func (e readError) Error() string {
+	const most = 300
+	text := e.cause.Error()
+	if e.endpoint.Mask != nil {
+		text = e.endpoint.Mask(text)
+	}
+	return fmt.Sprintf("%s: %.*s", e.endpoint, most, text)
+}
+
 // Read takes a snapshot.
 func (e *Endpoint) Read(ctx context.Context) (Snapshot, error) {
 	s, err := e.fetch(ctx)
 	if err != nil {
-		return Snapshot{}, fmt.Errorf("%s: %w", e, err)
+		return Snapshot{}, readError{e, err}
 	}
 	// After a restart the old process never answers again.
 	switch at := slices.Index(e.starts, s.Started); {
@@ -95,7 +112,7 @@ func Distinct(endpoints []*Endpoint, snapshots []Snapshot) []*Endpoint {
 	for i, endpoint := range endpoints {
 		same := func(j int) bool {
 			a, b := endpoint.URL, endpoints[j].URL
-			return *a == *b || (a.Port() == b.Port() && a.RawQuery == b.RawQuery && snapshots[i].isCopyOf(snapshots[j]))
+			return *a == *b || (a.Port() == b.Port() && snapshots[i].isCopyOf(snapshots[j]))
 		}
 		repeated := false
 		for j := range i {

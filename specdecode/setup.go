@@ -1,6 +1,11 @@
 package specdecode
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+)
 
 // Request is what the model is asked, apart from the prompt, whatever the engine's dialect.
 type Request struct {
@@ -36,5 +41,30 @@ type Server struct {
 	K           int    `json:"k,omitempty"` // the draft length
 	Method      string `json:"method,omitempty"`
 	DraftModel  string `json:"draft_model,omitempty"`
-	Tree        bool   `json:"tree,omitempty"` // a draft is a tree, not a chain
+	Tree        bool   `json:"tree,omitempty"`  // a draft is a tree, not a chain
+	Lossy       string `json:"lossy,omitempty"` // the setting that fakes or loosens acceptance
+}
+
+// Change names the first thing that both set-ups reveal and that differs, or is empty.
+func (s Server) Change(now Server) string {
+	speculation := func(s Server) string {
+		switch {
+		case s.Speculating == nil:
+			return ""
+		case *s.Speculating:
+			return "on"
+		}
+		return "off"
+	}
+	k := func(s Server) string { return strings.TrimPrefix(strconv.Itoa(s.K), "0") }
+	for _, field := range [][3]string{
+		{"engine", s.Engine, now.Engine}, {"version", s.Version, now.Version}, {"model", s.ModelRoot, now.ModelRoot},
+		{"speculation", speculation(s), speculation(now)}, {"k", k(s), k(now)}, {"method", s.Method, now.Method},
+		{"draft model", s.DraftModel, now.DraftModel}, {"configuration's fingerprint", s.Fingerprint, now.Fingerprint},
+	} {
+		if name, was, is := field[0], field[1], field[2]; was != "" && is != "" && was != is {
+			return fmt.Sprintf("its %s was %s and is now %s", name, was, is)
+		}
+	}
+	return ""
 }

@@ -6,7 +6,7 @@ func commands(con *console) []*cli.Command {
 	return []*cli.Command{
 		// demo
 
-		// run
+		runCommand(con),
 
 		compareCommand(con),
 

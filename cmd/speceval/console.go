@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
 	"speceval/internal/report"
@@ -16,6 +17,7 @@ import (
 type console struct {
 	in       io.Reader
 	out, err *stream
+	bar      *progressbar.ProgressBar // while one is showing
 }
 
 // stream keeps text from a server or a file from driving the terminal.
@@ -25,7 +27,7 @@ type stream struct {
 }
 
 func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
-	return &console{stdin, &stream{raw: stdout}, &stream{raw: stderr}}
+	return &console{in: stdin, out: &stream{raw: stdout}, err: &stream{raw: stderr}}
 }
 
 func (s *stream) Write(p []byte) (int, error) {
@@ -39,6 +41,14 @@ func (s *stream) Write(p []byte) (int, error) {
 func (s *stream) isTerminal() bool {
 	file, ok := s.raw.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// note says what is going on, above any progress bar.
+func (con *console) note(message string) {
+	if con.bar != nil {
+		_ = con.bar.Clear() // the next request draws it again
+	}
+	fmt.Fprintln(con.err, report.Wrap(message, "  "))
 }
 
 func (con *console) warn(warnings []specdecode.Warning) {

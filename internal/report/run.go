@@ -131,3 +131,23 @@ func meaning(f *result.File) string {
 func WarningLine(w specdecode.Warning) string {
 	return Wrap(fmt.Sprintf("warning (%s): %s", w.Code, w.Message), "  ")
 }
+
+// RequestLine sums up one request for a log.
+func RequestLine(r specdecode.Record) string {
+	s := specdecode.Summarize([]specdecode.Record{r})
+	line := OneLine(r.Name())
+	if !strings.HasPrefix(r.Name(), r.Category) {
+		line = OneLine(r.Category) + " " + line
+	}
+	if r.Turn > 0 {
+		line += fmt.Sprintf(" turn %d", r.Turn+1)
+	}
+	line += fmt.Sprintf(": %s, %.1f tokens/s", specdecode.Plural(r.Tokens, "token"), *s.TokensPerS)
+	if s.Tau != nil {
+		line += fmt.Sprintf(", tau %.2f", *s.Tau)
+	}
+	for _, flag := range r.Flags {
+		line += " (" + string(flag) + ")"
+	}
+	return line
+}

@@ -1,0 +1,124 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"speceval/scrape"
+)
+
+// usage is what our own requests used. A negative token count is unknown.
+type usage struct{ requests, tokens int }
+
+// audit is the server's account of a span, checked against ours.
+type audit struct {
+	delta   scrape.Delta
+	foreign string // the evidence of another client, if any
+}
+
+// lagError means that the counters never showed our own requests.
+type lagError struct{ detail string }
+
+func (e lagError) Error() string { return e.detail }
+
+// settle scrapes until the counters account for our usage, or for more. A server without lag is read once.
+func (t *Target) settle(ctx context.Context, before []scrape.Snapshot, ours usage) (audit, error) {
+	start := time.Now()
+	var previous *scrape.Delta
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		after, err := scrape.ReadAll(ctx, t.endpoints)
+		if err != nil {
+			return audit{}, err
+		}
+		delta, err := scrape.Diff(before, after)
+		if err != nil {
+			return audit{}, err
+		}
+		t.last = after
+		waited := time.Since(start)
+		if evidence := ahead(delta, ours); evidence != "" {
+			return audit{delta, evidence}, nil
+		}
+		switch lag := behind(delta, ours); {
+		case lag != "" && waited > t.Patience.Lag:
+			return audit{}, lagError{fmt.Sprintf("after %s %s", t.Patience.Lag, lag)}
+		case lag != "":
+		case delta.Busy() && waited > t.Patience.Gauge:
+			return audit{delta, "the server was still running a request after ours had ended"}, nil
+		case delta.Busy():
+		case !delta.Dialect.LateDrafts || (previous != nil && previous.Equal(delta)):
+			return audit{delta: delta}, nil
+		default:
+			pause = max(pause, 20*time.Millisecond)
+		}
+		previous = &delta
+		if err := sleep(ctx, pause); err != nil {
+			return audit{}, err
+		}
+	}
+}
+
+// ahead gives the evidence that the server did more than we asked of it.
+func ahead(d scrape.Delta, ours usage) string {
+	if tokens := d.Count(scrape.Tokens); tokens != nil && ours.tokens >= 0 && *tokens > ours.tokens {
+		return fmt.Sprintf("the server generated %d tokens while we used %d", *tokens, ours.tokens)
+	}
+	for _, q := range []scrape.Quantity{scrape.Requests, scrape.FirstTokens} {
+		if requests := d.Count(q); requests != nil && *requests > ours.requests {
+			return fmt.Sprintf("the server answered %d requests while we sent %d", *requests, ours.requests)
+		}
+	}
+	// This count includes tokens cut off at a reply's end, and steps that ran past it.
+	const overrun = 32
+	if tokens := d.Count(scrape.LiveTokens); tokens != nil && ours.tokens >= 0 && *tokens > ours.tokens+overrun*ours.requests {
+		return fmt.Sprintf("the server decoded %d tokens while we used %d", *tokens, ours.tokens)
+	}
+	return ""
+}
+
+// behind says what the counters have yet to show of our own requests.
+func behind(d scrape.Delta, ours usage) string {
+	tokens, requests := d.Count(scrape.Tokens), d.Count(scrape.Requests)
+	switch {
+	case tokens == nil && requests == nil && !d.Rounded():
+		return "the server's counters showed no request"
+	case tokens != nil && *tokens < ours.tokens:
+		return fmt.Sprintf("the server's counters showed %d of our %d tokens", *tokens, ours.tokens)
+	case requests != nil && *requests < ours.requests:
+		return fmt.Sprintf("the server's counters showed %d of our %d requests", *requests, ours.requests)
+	}
+	spec := d.Spec()
+	if spec == nil {
+		return ""
+	}
+	if err := spec.Check(); err != nil {
+		return "the server's counters contradicted each other: " + err.Error()
+	}
+	// Each token after the first is a step's own or an accepted draft.
+	if steps := d.Count(scrape.Steps); steps != nil && *steps+spec.Accepted < ours.tokens-ours.requests {
+		return fmt.Sprintf("the server's %d steps and %d accepted drafts did not account for our %d tokens", *steps, spec.Accepted, ours.tokens)
+	}
+	return ""
+}
+
+// awaitQuiet gives other clients, or our own abandoned request, time to finish.
+func (t *Target) awaitQuiet(ctx context.Context) {
+	deadline := time.Now().Add(t.Patience.Quiet)
+	before, err := scrape.ReadAll(ctx, t.endpoints)
+	for first := true; err == nil && len(t.endpoints) > 0 && time.Now().Before(deadline); first = false {
+		if sleep(ctx, t.Patience.Gauge) != nil {
+			return
+		}
+		var after []scrape.Snapshot
+		if after, err = scrape.ReadAll(ctx, t.endpoints); err != nil {
+			return // the next attempt reports it
+		}
+		if delta, err := scrape.Diff(before, after); err != nil || (!delta.Busy() && ahead(delta, usage{}) == "") {
+			return
+		}
+		if before = after; first {
+			t.Notify(fmt.Sprintf("waiting up to %s for the server to fall idle", t.Patience.Quiet))
+		}
+	}
+}

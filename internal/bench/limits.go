@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"fmt"
+	"strings"
+
+	"speceval/specdecode"
+)
+
+// evidence is what the server has been seen to supply.
+type evidence struct{ replies, accepted, tau, positions, steps, rivals, rounded bool }
+
+func (e *evidence) add(r specdecode.Record) {
+	e.replies = true
+	e.steps = e.steps || r.Steps != nil
+	e.rivals = e.rivals || r.Rivals != nil
+	if r.Spec != nil && r.Spec.DraftTokens > 0 {
+		e.accepted = true
+		e.tau = e.tau || r.Spec.Drafts != nil
+		e.positions = e.positions || r.Spec.Histogram() != nil
+	}
+}
+
+// Limits says which figures the server has not supplied, why, and what would supply them.
+func (t *Target) Limits() []specdecode.Warning {
+	var limits []specdecode.Warning
+	add := func(code specdecode.Code, parts ...string) {
+		limits = append(limits, specdecode.Warning{Code: code, Message: strings.TrimSuffix(strings.Join(parts, ": "), ": ")})
+	}
+	engine, server, seen := t.Client.Engine, t.Server, t.seen
+	off := server.Speculating != nil && !*server.Speculating
+	if len(t.endpoints) == 0 {
+		lost, hint := "other clients cannot be noticed", engine.MetricsHint
+		if !seen.accepted && !off {
+			lost = "there is no tau or acceptance, and " + lost
+		}
+		if t.NoMetrics {
+			hint = ""
+		}
+		add(specdecode.NoMetrics, lost+" ("+t.noMetrics+")", hint)
+	}
+	switch {
+	case off:
+		add(specdecode.NoSpeculation, "the server does not speculate, so this is a baseline run")
+	case !seen.replies:
+	case seen.rounded && !seen.tau:
+		add(specdecode.FigureAbsent, "there is no tau, because the server rounds totals past a million", "restart it")
+	case seen.accepted && !seen.tau:
+		add(specdecode.FigureAbsent, "there is no tau or acceptance by position, because the server does not count verify steps", engine.StatsHint)
+	case seen.tau && !seen.positions:
+		add(specdecode.FigureAbsent, "the server does not count acceptance by position", engine.StatsHint)
+	case seen.accepted || len(t.endpoints) == 0:
+	case server.Speculating == nil:
+		add(specdecode.NoSpeculation, "the server reported no drafts, so speculation is off or it does not count them", engine.StatsHint)
+	default:
+		add(specdecode.FigureAbsent, "there is no tau: the server is set to speculate, but reported no drafts", engine.StatsHint)
+	}
+	if seen.accepted && !seen.steps {
+		add(specdecode.FigureAbsent, "there is no tokens per step or step time, because the server does not count decode steps", engine.StatsHint)
+	}
+	if seen.replies && t.Request.Logprobs && !seen.rivals {
+		add(specdecode.FigureAbsent, "the server did not rate every token, so forks from this run cannot be classed")
+	}
+	if t.Request.IgnoreEOS && !t.Template.Request.IgnoreEOS {
+		add(specdecode.FigureAbsent, fmt.Sprintf("%s cannot ignore the end token, so replies may be shorter than asked", engine.Name))
+	}
+	if t.Traced && !engine.IsolatesCache() {
+		add(specdecode.PrefixCache, "this engine takes no cache salt, so prompts that it has seen before may start faster", "restart it, or turn its prefix cache off")
+	}
+	if server.Lossy != "" {
+		add(specdecode.LossyAcceptance, "acceptance is faked or loosened, because the server's "+server.Lossy)
+	}
+	return limits
+}

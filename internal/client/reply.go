@@ -1,0 +1,129 @@
+package client
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"speceval/specdecode"
+)
+
+// Chunk is the arrival of some tokens.
+type Chunk struct {
+	At    time.Duration // since the request was sent
+	Total int32         // tokens so far, or 0 if the server does not say
+	Bytes int32         // of reasoning and answer
+}
+
+// Reply is one finished request, as it arrived.
+type Reply struct {
+	Started time.Time
+	Elapsed time.Duration
+	Chunks  []Chunk // empty without a stream
+
+	Tokens       *int // from usage
+	PromptTokens int
+	FinishReason string
+	ToolCalls    []specdecode.ToolCall
+	Fingerprint  string
+
+	Spec          *specdecode.Counts // the response's own statistics
+	K             int
+	DecodeSeconds *float64 // by the server's clock
+
+	engine            *Engine
+	streamed, traced  bool
+	reasoning, answer strings.Builder
+	reasonedLate      bool // then Output is not in the order of arrival
+	idCount           int
+	ids               []int
+	rated             []ratedToken
+	finishedAt        time.Duration
+}
+
+// add takes in one event.
+func (r *Reply) add(e *event, at time.Duration) {
+	total := 0
+	if e.Usage != nil && e.Usage.Completion != nil {
+		r.Tokens, r.PromptTokens, total = e.Usage.Completion, e.Usage.Prompt, *e.Usage.Completion
+	}
+	r.Fingerprint = cmp.Or(r.Fingerprint, e.Fingerprint)
+	stats := cmp.Or(e.Metrics.Stats, e.SGLang.Stats)
+	if len(e.Choices) > 0 {
+		r.addChoice(&e.Choices[0], total, at)
+		stats = cmp.Or(stats, e.Choices[0].Stats)
+	}
+	if stats != nil {
+		r.Spec, r.K = stats.counts(), stats.K
+	}
+	if t := e.Timings; t != nil {
+		if t.DraftTokens > 0 {
+			r.Spec = &specdecode.Counts{DraftTokens: t.DraftTokens, Accepted: t.Accepted, Source: specdecode.FromResponse}
+		}
+		if t.DecodeMS > 0 {
+			r.DecodeSeconds = new(t.DecodeMS / 1000)
+		}
+	}
+}
+
+func (r *Reply) addChoice(c *choice, total int, at time.Duration) {
+	m := cmp.Or(c.Message, &c.Delta)
+	reasoning := cmp.Or(m.Reasoning, m.ReasoningContent) // some servers send both
+	r.reasonedLate = r.reasonedLate || (reasoning != "" && r.answer.Len() > 0)
+	r.reasoning.WriteString(reasoning)
+	r.answer.WriteString(m.Content)
+	for _, call := range m.ToolCalls {
+		r.addToolCall(call.Index, call.Function)
+	}
+	if c.FinishReason != "" && r.FinishReason == "" {
+		r.FinishReason, r.finishedAt = c.FinishReason, at
+	}
+	if c.Logprobs != nil {
+		r.rated = append(r.rated, c.Logprobs.Content...)
+	}
+	if len(c.TokenIDs) > 0 {
+		r.idCount += len(c.TokenIDs)
+		total = cmp.Or(total, r.idCount)
+		if r.traced {
+			r.ids = append(r.ids, c.TokenIDs...)
+		}
+	}
+	if !r.streamed {
+		return
+	}
+
+	chunk := Chunk{at, int32(total), int32(len(reasoning) + len(m.Content))}
+	var last Chunk
+	if len(r.Chunks) > 0 {
+		last = r.Chunks[len(r.Chunks)-1]
+	}
+	switch {
+	case chunk.Total > 0 && chunk.Total == last.Total: // one step in several chunks
+		r.Chunks[len(r.Chunks)-1].Bytes += chunk.Bytes
+	case chunk.Bytes > 0, len(m.ToolCalls) > 0, len(c.TokenIDs) > 0, last.Total > 0 && chunk.Total > last.Total:
+		r.Chunks = append(r.Chunks, chunk)
+	}
+}
+
+func (r *Reply) addToolCall(index *int, part specdecode.ToolCall) {
+	at := len(r.ToolCalls) - 1
+	if index != nil && r.streamed {
+		at = *index
+	} else if part.Name != "" {
+		at++
+	}
+	if at < 0 || at >= len(r.ToolCalls) {
+		r.ToolCalls = append(r.ToolCalls, part)
+		return
+	}
+	r.ToolCalls[at].Name = cmp.Or(r.ToolCalls[at].Name, part.Name)
+	r.ToolCalls[at].Arguments += part.Arguments
+}
+
+// settleTokens distrusts a usage that the reply itself disproves.
+func (r *Reply) settleTokens() {
+	hasOutput := r.reasoning.Len()+r.answer.Len()+len(r.ToolCalls) > 0
+	if r.Tokens != nil && (*r.Tokens < 0 || (*r.Tokens == 0 && hasOutput)) {
+		r.Tokens = nil
+	}
+}

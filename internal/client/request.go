@@ -1,0 +1,141 @@
+package client
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"speceval/prompts"
+	"speceval/specdecode"
+)
+
+// topLogprobs is how many rivals are asked for. More than four are seldom close.
+const topLogprobs = 5
+
+// reservedFields says why --extra-body may not set a field.
+var reservedFields = map[string]string{
+	"model":                 "use --model",
+	"messages":              "use --prompts",
+	"tools":                 "put them in the prompt file",
+	"tool_choice":           "put it in the prompt file",
+	"max_tokens":            "use --max-tokens",
+	"max_completion_tokens": "use --max-tokens",
+	"temperature":           "use --temperature",
+	"top_p":                 "use --top-p",
+	"frequency_penalty":     "use --frequency-penalty",
+	"seed":                  "use --seed",
+	"ignore_eos":            "use --ignore-eos",
+	"stream":                "use --no-stream",
+	"logprobs":              "use --logprobs",
+	"top_logprobs":          "use --logprobs",
+	"stream_options":        "speceval needs its own",
+	"cache_salt":            "each conversation gets a fresh one",
+	"n":                     "several replies at once cannot be timed; use --repeats",
+	"stop":                  "the server goes on drafting past a stop string, which spoils its counters",
+}
+
+// ParseExtraBody reads the value of --extra-body.
+func ParseExtraBody(text string) (map[string]json.RawMessage, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(text), &fields); err != nil {
+		return nil, fmt.Errorf("--extra-body must be a JSON object: %w", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if why, reserved := reservedFields[name]; reserved {
+			return nil, fmt.Errorf("--extra-body cannot set %q: %s", name, why)
+		}
+		fields[name] = encode(fields[name])
+	}
+	return fields, nil
+}
+
+// Template is a request in one engine's dialect, less the prompt.
+type Template struct {
+	// Request is what is really asked: a setting that the engine cannot take is cleared.
+	Request specdecode.Request
+	Fields  map[string]json.RawMessage
+
+	opening []byte // Fields as an object without its closing brace
+	traced  bool
+}
+
+// Template translates a request. A traced one also asks for, and keeps, what each step gave.
+func (c *Client) Template(r specdecode.Request, traced bool) (*Template, error) {
+	e := c.Engine
+	fields := map[string]json.RawMessage{
+		"model": encode(c.Model), "max_tokens": encode(r.MaxTokens), "temperature": encode(r.Temperature), "stream": encode(r.Stream),
+		"top_p": encode(r.TopP), "frequency_penalty": encode(r.FrequencyPenalty), "seed": encode(r.Seed),
+	}
+	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return !isSet(value) })
+	maps.Copy(fields, e.fields)
+	maps.Copy(fields, r.ExtraBody)
+	if r.Stream {
+		options := map[string]bool{"include_usage": true}
+		if e.continuousUsage && (traced || !e.tokenIDs) {
+			options["continuous_usage_stats"] = true
+		}
+		fields["stream_options"] = encode(options)
+		if e.tokenIDs {
+			fields["return_token_ids"] = encode(true)
+		}
+	}
+	if r.Logprobs {
+		fields["logprobs"], fields["top_logprobs"] = encode(true), encode(topLogprobs)
+	}
+	if r.IgnoreEOS = r.IgnoreEOS && (e.ignoreEOS || e == Generic); r.IgnoreEOS || e.ignoreEOS {
+		fields["ignore_eos"] = encode(r.IgnoreEOS)
+	}
+	if !e.templateKwargs {
+		r.ReasoningEffort = ""
+	}
+	if r.ReasoningEffort != "" {
+		kwargs := map[string]json.RawMessage{"reasoning_effort": encode(r.ReasoningEffort)}
+		if given := fields["chat_template_kwargs"]; isSet(given) && json.Unmarshal(given, &kwargs) != nil {
+			return nil, badSetting("chat_template_kwargs in --extra-body must be a JSON object")
+		}
+		fields["chat_template_kwargs"] = encode(kwargs)
+		// The top-level field also switches thinking on, so only the model that reads nothing else gets it.
+		if fields["reasoning_effort"] == nil && strings.Contains(strings.ToLower(c.Model+" "+c.modelRoot), "gpt-oss") {
+			fields["reasoning_effort"] = kwargs["reasoning_effort"]
+		}
+	}
+	return &Template{r, fields, bytes.TrimSuffix(encode(fields), []byte("}")), traced}, nil
+}
+
+// Question is one request's share of a conversation.
+type Question struct {
+	Prompt  prompts.Prompt
+	History []string // the answers to the turns before this one
+	Salt    string   // requests with different salts share no prefix cache, where the engine allows
+}
+
+func (c *Client) body(t *Template, q Question) []byte {
+	messages := slices.Clone(q.Prompt.Messages)
+	for turn, answer := range q.History {
+		messages = append(messages, prompts.NewMessage("assistant", answer), prompts.NewMessage("user", q.Prompt.FollowUps[turn]))
+	}
+	parts := [][]byte{t.opening, []byte(`,"messages":[`)}
+	for _, message := range messages {
+		parts = append(parts, message, []byte(","))
+	}
+	parts[len(parts)-1] = []byte("]")
+	if q.Prompt.Tools != nil {
+		parts = append(parts, []byte(`,"tools":`), q.Prompt.Tools)
+	}
+	if q.Prompt.ToolChoice != nil {
+		parts = append(parts, []byte(`,"tool_choice":`), q.Prompt.ToolChoice)
+	}
+	if c.Engine.cacheSalt {
+		parts = append(parts, []byte(`,"cache_salt":`), encode(q.Salt))
+	}
+	return slices.Concat(append(parts, []byte("}"))...)
+}
+
+// encode is for values that cannot fail to.
+func encode[T any](value T) json.RawMessage {
+	data, _ := json.Marshal(value)
+	return data
+}
