@@ -2,7 +2,9 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +12,7 @@ import (
 
 	"speceval/internal/report"
 	"speceval/internal/result"
+	"speceval/internal/toy"
 	"speceval/specdecode"
 )
 
@@ -91,6 +94,35 @@ func TestAdviseAgreesWithCompare(t *testing.T) {
 	got := fmt.Sprintf("%.9f %.9f %.9f", *p.Speedup, *p.DecodeSpeedup, *p.TokensPerStep)
 	if want := fmt.Sprintf("%.9f %.9f %.9f", *change.Speedup, *change.DecodeSpeedup, *change.TokensPerStepRatio); got != want {
 		t.Errorf("advise gives %s, and compare %s", got, want)
+	}
+}
+
+func TestAdvisePredictsTheToyEngine(t *testing.T) {
+	t.Chdir(t.TempDir())
+	measure := func(k int, flags ...string) string {
+		server := httptest.NewServer(toy.New(toy.Config{K: k}))
+		defer server.Close()
+		name := fmt.Sprintf("k%d-%d.json", k, len(flags))
+		runCLI(t, append([]string{"run", "--target", server.URL, "--out", name}, flags...)...).expect(t, 0)
+		return name
+	}
+	tokensPerStep := func(name string, k int) float64 {
+		var advice report.Advice
+		runCLI(t, "advise", "--json", name).expect(t, 0).decodeInto(t, &advice)
+		return *advice.At(k).TokensPerStep
+	}
+	traced, untraced := measure(3), measure(3, "--no-stream")
+	for _, k := range []int{1, 6} {
+		truth, err := result.Open(measure(k))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for name, tolerance := range map[string]float64{traced: 0.02, untraced: 0.04} {
+			got, want := tokensPerStep(name, k), *truth.Overall.TokensPerStep
+			if math.Abs(got/want-1) > tolerance {
+				t.Errorf("%s predicts %.3f tokens a step at k=%d, where the engine gives %.3f", name, got, k, want)
+			}
+		}
 	}
 }
 
