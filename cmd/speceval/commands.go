@@ -10,7 +10,7 @@ func commands(con *console) []*cli.Command {
 
 		compareCommand(con),
 
-		// gate
+		gateCommand(con),
 
 		adviseCommand(con),
 

@@ -39,12 +39,12 @@ func (g Gate) WriteJUnit(w io.Writer) error {
 			test.Name += " in " + check.Category
 		}
 		outcome := &junitOutcome{string(check.Verdict) + ": " + check.Message}
-		switch {
-		case check.Verdict == specdecode.Pass:
+		switch check.Verdict {
+		case specdecode.Pass:
 			test.Output = check.Message
-		case check.Verdict == specdecode.Regression:
+		case specdecode.Regression:
 			test.Failure, suite.Failures = outcome, suite.Failures+1
-		case check.Verdict == g.Verdict || check.Verdict == specdecode.Invalid:
+		case specdecode.Invalid, g.Verdict:
 			test.Error, suite.Errors = outcome, suite.Errors+1
 		default:
 			test.Skipped, suite.Skipped = outcome, suite.Skipped+1

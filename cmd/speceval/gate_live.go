@@ -1,0 +1,57 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"speceval/internal/report"
+	"speceval/internal/result"
+	"speceval/specdecode"
+)
+
+// gateServer replays the baseline until the answer is clear.
+func gateServer(c *cli.Context, con *console, gate *specdecode.Gate, baseline *result.File, inputs []string) (report.Gate, error) {
+	if len(baseline.Prompts) == 0 {
+		return report.Gate{}, fmt.Errorf("%s holds no prompts to replay: measure the server with `speceval run`, and give gate that file too", baseline.Path)
+	}
+	var j *specdecode.Judgement
+	var candidate *result.File
+	m, err := replay(c, con, baseline, inputs, func(soFar *result.File) (stop bool, err error) {
+		candidate = soFar
+		j, err = gate.Look(gateRun(soFar))
+		return j != nil, err
+	})
+	if m != nil {
+		defer m.close()
+	}
+	if exit, ok := errors.AsType[exitError](err); ok && exit.code == exitFailed {
+		return unjudged(baseline, candidate, err), nil
+	}
+	if err != nil {
+		return report.Gate{}, err
+	}
+
+	candidate = m.file()
+	status := result.StoppedEarly
+	if j == nil {
+		status, j = result.Complete, new(specdecode.Judgement)
+		if *j, err = gate.Judge(gateRun(candidate)); err != nil {
+			return report.Gate{}, err
+		}
+	}
+	candidate.Gate = &result.Verdict{Verdict: string(j.Verdict)}
+	if err := m.finish(status); err != nil {
+		return unjudged(baseline, candidate, err), nil
+	}
+	return report.NewGate(*j, baseline, m.file()), nil
+}
+
+func unjudged(baseline, candidate *result.File, cause error) report.Gate {
+	var records []specdecode.Record
+	if candidate != nil {
+		records = candidate.Records
+	}
+	return report.NewGate(specdecode.Unjudged(records, cause.Error()), baseline, candidate)
+}
