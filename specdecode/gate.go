@@ -135,9 +135,9 @@ func (g *Gate) Look(candidate Run) (*Judgement, error) {
 	if err := g.checkDraftLength(candidate.Server); err != nil {
 		return nil, err
 	}
-	if len(candidate.Records) == 0 {
-		if check := g.speculationCheck(candidate.Server, Pairing{}); check.Verdict == Regression {
-			return &Judgement{Verdict: Regression, Checks: []Check{check}}, nil
+	if candidate.Server.knownOff() {
+		if check := g.speculationCheck(candidate.Server, Pair(g.baseline.Records, candidate.Records)); check.Verdict == Regression {
+			return new(conclude(candidate.Records, []Check{check})), nil
 		}
 	}
 	var due *look

@@ -45,7 +45,17 @@ func gateServer(c *cli.Context, con *console, gate *specdecode.Gate, baseline *r
 	if err := m.finish(status); err != nil {
 		return unjudged(baseline, candidate, err), nil
 	}
-	return report.NewGate(*j, baseline, m.file()), nil
+	return liveOutcome(*j, baseline, candidate), nil
+}
+
+// liveOutcome names the server, since the file that it was measured into may not be kept.
+func liveOutcome(j specdecode.Judgement, baseline, candidate *result.File) report.Gate {
+	outcome := report.NewGate(j, baseline, candidate)
+	outcome.Candidate = "the server"
+	if candidate != nil {
+		outcome.Candidate = candidate.Server.URL
+	}
+	return outcome
 }
 
 func unjudged(baseline, candidate *result.File, cause error) report.Gate {
@@ -53,5 +63,5 @@ func unjudged(baseline, candidate *result.File, cause error) report.Gate {
 	if candidate != nil {
 		records = candidate.Records
 	}
-	return report.NewGate(specdecode.Unjudged(records, cause.Error()), baseline, candidate)
+	return liveOutcome(specdecode.Unjudged(records, cause.Error()), baseline, candidate)
 }

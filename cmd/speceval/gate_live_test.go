@@ -19,7 +19,7 @@ func gatedToy(t *testing.T, config toy.Config, chats int64) string {
 	var served atomic.Int64
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/chat/completions") && served.Add(1) > chats {
-			http.Error(w, "the engine is dead", http.StatusBadRequest)
+			http.Error(w, "the engine is dead", http.StatusInternalServerError)
 			return
 		}
 		engine.ServeHTTP(w, r)
@@ -53,10 +53,10 @@ func TestGateOnAServer(t *testing.T) {
 		runCLI(t, "gate", "--baseline", "tonight.json", "baseline.json").expect(t, exitUsage, "stopped it early")
 	})
 	t.Run("a weaker drafter is caught early", func(t *testing.T) {
-		t.Log(gate(t, toy.Config{K: 3, DraftOrder: 2}, healthy).expect(t, exitRegression, "16 of 80 prompts", "REGRESSION: tokens per step fell").stdout)
+		gate(t, toy.Config{K: 3, DraftOrder: 2}, healthy).expect(t, exitRegression, "16 of 80 prompts", "REGRESSION: tokens per step fell")
 	})
 	t.Run("speculation off fails", func(t *testing.T) {
-		t.Log(gate(t, toy.Config{}, healthy).expect(t, exitRegression, "0 of 80 prompts", "speculation is off").stdout)
+		gate(t, toy.Config{}, healthy).expect(t, exitRegression, "http://127.0.0.1:", " 0 of 80 prompts", "speculation is off")
 		expectVerdictFiles(t, specdecode.Regression, 1, 0)
 	})
 	t.Run("another k is refused", func(t *testing.T) {

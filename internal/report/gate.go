@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,10 +24,10 @@ type Gate struct {
 
 // NewGate describes a judgement. candidate is nil if nothing was measured.
 func NewGate(j specdecode.Judgement, baseline, candidate *result.File) Gate {
-	g := Gate{Judgement: j, Baseline: baseline.Path, Candidate: "the server", BaselinePrompts: baseline.Overall.Prompts,
+	g := Gate{Judgement: j, Baseline: baseline.Path, BaselinePrompts: baseline.Overall.Prompts,
 		BaselineTokens: baseline.Overall.Tokens, Warnings: []specdecode.Warning{}, categories: len(baseline.Categories)}
 	if candidate != nil {
-		g.Candidate, g.interleaved = cmp.Or(candidate.Path, candidate.Server.URL, g.Candidate), result.Interleaved(baseline, candidate)
+		g.Candidate, g.interleaved = candidate.Path, result.Interleaved(baseline, candidate)
 		allowed, _ := result.CheckComparable(baseline, candidate) // files that differ get no judgement
 		g.Warnings = append(g.Warnings, slices.Concat(allowed, spoilers(candidate), specdecode.Pair(baseline.Records, candidate.Records).Warnings())...)
 	}
