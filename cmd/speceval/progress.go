@@ -38,7 +38,7 @@ func (p *runProgress) add(server string, r specdecode.Record) {
 	if soFar.Tau != nil {
 		p.con.bar.Describe(fmt.Sprintf("tau so far %.2f", *soFar.Tau))
 	}
-	_ = p.con.bar.Add(1) // a bar that cannot be drawn stops no run
+	p.con.advanceBar()
 }
 
 // startBar shows a progress bar if stderr is a terminal. A total of -1 is unknown.
@@ -49,6 +49,12 @@ func (con *console) startBar(total int, description string) {
 	con.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(con.err.raw), progressbar.OptionSetDescription(description),
 		progressbar.OptionShowCount(), progressbar.OptionSetWidth(30), progressbar.OptionSetRenderBlankState(true),
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(), progressbar.OptionSetSpinnerChangeInterval(0))
+}
+
+func (con *console) advanceBar() {
+	if con.bar != nil {
+		_ = con.bar.Add(1) // a bar that cannot be drawn stops no run
+	}
 }
 
 func (con *console) stopBar() {

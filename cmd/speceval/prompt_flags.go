@@ -53,7 +53,10 @@ func selectPrompts(c *cli.Context, con *console, settings *result.Settings) ([]p
 	}
 	settings.PromptsInFile = len(all)
 	chosen, err := prompts.Select(all, selection)
-	return withSystem(c, chosen), err
+	for i := range chosen {
+		chosen[i] = dress(c, chosen[i])
+	}
+	return chosen, err
 }
 
 func readPrompts(c *cli.Context, con *console, settings *result.Settings) ([]prompts.Prompt, error) {
@@ -74,11 +77,13 @@ func readPrompts(c *cli.Context, con *console, settings *result.Settings) ([]pro
 	return prompts.Read(file, path)
 }
 
-func withSystem(c *cli.Context, chosen []prompts.Prompt) []prompts.Prompt {
+// dress adds the user's system message and suffix to a prompt.
+func dress(c *cli.Context, p prompts.Prompt) prompts.Prompt {
 	if text := c.String("system"); text != "" {
-		for i := range chosen {
-			chosen[i] = chosen[i].WithSystem(text)
-		}
+		p = p.WithSystem(text)
 	}
-	return chosen
+	if text := c.String("suffix"); text != "" {
+		p = p.WithSuffix(text)
+	}
+	return p
 }

@@ -32,6 +32,7 @@ func runCommand(con *console) *cli.Command {
 			&cli.IntFlag{Category: requestGroup, Name: "repeats", Value: 1, Usage: "send each prompt `N` times"},
 			&cli.BoolFlag{Category: requestGroup, Name: "logprobs", Usage: "store close rival tokens, so that compare and gate can class forks"},
 			outFlag(),
+			pushFlag(),
 			&cli.BoolFlag{Name: "resume", Usage: "finish the run that is in OUT.partial"},
 			&cli.StringFlag{Category: baselineGroup, Name: "baseline-target", Usage: "also measure the server at `URL`, prompt by prompt, and compare"},
 			&cli.StringFlag{Category: baselineGroup, Name: "baseline-out", TakesFile: true, Usage: "its result `FILE`", DefaultText: "OUT with -baseline"},
@@ -40,7 +41,7 @@ func runCommand(con *console) *cli.Command {
 			&cli.StringSliceFlag{Category: baselineGroup, Name: "baseline-header", Usage: "its extra `\"Name: value\"`"},
 			&cli.StringSliceFlag{Category: baselineGroup, Name: "baseline-metrics-url", Usage: "its metrics `URL`, or none"},
 		}),
-		Action: func(c *cli.Context) error { return run(c, con) },
+		Action: func(c *cli.Context) error { return runTo(c, con, outputPath(c)) },
 	}
 }
 
@@ -54,9 +55,10 @@ type side struct {
 	options   bench.Options
 }
 
-func run(c *cli.Context, con *console) error {
+// runTo measures into the file out. With out empty nothing is kept.
+func runTo(c *cli.Context, con *console, out string) error {
 	const mostRepeats = 10000
-	if err := cmp.Or(noArguments(c), inRange(c, "repeats", 1, mostRepeats)); err != nil {
+	if err := cmp.Or(noArguments(c), inRange(c, "repeats", 1, mostRepeats), checkPush(c)); err != nil {
 		return err
 	}
 	if c.Bool("resume") && c.String("out") == "" {
@@ -71,7 +73,7 @@ func run(c *cli.Context, con *console) error {
 	if header.Prompts, err = selectPrompts(c, con, &header.Settings); err != nil {
 		return err
 	}
-	sides, err := runSides(c, con)
+	sides, err := runSides(c, con, out)
 	if err != nil {
 		return err
 	}
@@ -83,12 +85,11 @@ func run(c *cli.Context, con *console) error {
 }
 
 // runSides gives the baseline, if there is one, and then the target.
-func runSides(c *cli.Context, con *console) ([]side, error) {
+func runSides(c *cli.Context, con *console, out string) ([]side, error) {
 	options, err := serverOptions(c, con)
 	if err != nil {
 		return nil, err
 	}
-	out := outputPath(c)
 	if !c.IsSet("baseline-target") {
 		for _, name := range []string{"baseline-out", "baseline-model", "baseline-header", "baseline-metrics-url"} {
 			if c.IsSet(name) {
@@ -98,8 +99,10 @@ func runSides(c *cli.Context, con *console) ([]side, error) {
 		return []side{{"", out, options}}, nil
 	}
 	baseline, err := baselineOptions(c, con)
-	baselineOut := cmp.Or(c.String("baseline-out"), strings.TrimSuffix(out, filepath.Ext(out))+"-baseline"+filepath.Ext(out))
-	if filepath.Clean(baselineOut) == filepath.Clean(out) {
+	baselineOut := c.String("baseline-out")
+	if baselineOut == "" && out != "" {
+		baselineOut = strings.TrimSuffix(out, filepath.Ext(out)) + "-baseline" + filepath.Ext(out)
+	} else if baselineOut != "" && filepath.Clean(baselineOut) == filepath.Clean(out) {
 		return nil, errors.New("--out and --baseline-out name the same file")
 	}
 	return []side{{"baseline ", baselineOut, baseline}, {"candidate ", out, options}}, err
@@ -130,6 +133,7 @@ func measureSides(c *cli.Context, con *console, header result.File, sides []side
 			return nil, err
 		}
 	}
+	defer push(c, con, files[len(files)-1])
 	plan := bench.Plan{Prompts: prompts.Interleave(header.Prompts), Repeats: header.Settings.Repeats}
 	if err := sendPlan(c.Context, con, plan, measurements...); err != nil {
 		return nil, err
@@ -152,15 +156,20 @@ func checkEffort(c *cli.Context, m *measurement) error {
 }
 
 // printRun shows the last file, compared with the first if there are two, and ends in its RESULT line.
-func printRun(con *console, files []*result.File) error {
+func printRun(con *console, files []*result.File) (err error) {
 	candidate := files[len(files)-1]
-	fmt.Fprintln(con.err)
-	for _, f := range files {
-		con.warn(f.Warnings)
-		fmt.Fprintln(con.err, "saved", f.Path)
+	tables := []report.Table{report.RunTable(candidate)}
+	if len(files) == 1 {
+		con.saved(candidate)
+	} else {
+		var comparison report.Comparison
+		if comparison, err = report.Compare(files[0], candidate); err == nil {
+			tables[0].Notes = nil // the comparison has the better sentence
+			tables = append(tables, comparison.Tables()...)
+		}
+		con.saved(files...)
 	}
-	fmt.Fprintln(con.err)
-	fmt.Fprintln(con.out, report.RunTable(candidate).Text())
-	fmt.Fprintln(con.out, candidate.Line())
-	return nil
+	con.printTables(tables)
+	fmt.Fprintf(con.out, "\n%s\n", candidate.Line())
+	return err
 }
