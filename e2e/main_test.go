@@ -62,7 +62,9 @@ func freePort(t testing.TB) int {
 }
 
 // startVLLM gives the URL of a real vLLM that lives as long as the test. See servers/vllm.sh for args.
-func startVLLM(t testing.TB, args ...string) string { return startServer(t, "servers/vllm.sh", args...) }
+func startVLLM(t testing.TB, args ...string) string {
+	return startServer(t, "servers/vllm.sh", args...)
+}
 
 func startServer(t testing.TB, script string, args ...string) string {
 	t.Helper()

@@ -21,7 +21,7 @@ const (
 	SyntheticWorkload Code = "synthetic_workload"
 	ClientLag         Code = "client_lag"
 	FigureAbsent      Code = "figure_absent"       // the engine does not supply a figure
-	FailedRequests Code = "failed_requests" // under load, where none is repeated
+	FailedRequests    Code = "failed_requests"     // under load, where none is repeated
 	PrefixCache       Code = "prefix_cache"        // the engine's cache cannot be kept out of the timings
 	LossyAcceptance   Code = "lossy_acceptance"    // the server is set to fake or loosen acceptance
 	UnevenDraftLength Code = "uneven_draft_length" // tree or adaptive drafting

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/urfave/cli/v2"
@@ -41,12 +40,7 @@ func adviseCommand(con *console) *cli.Command {
 			if c.Bool("json") {
 				return printJSON(con, advice)
 			}
-			for i, table := range advice.Tables() {
-				if i > 0 {
-					fmt.Fprintln(con.out)
-				}
-				fmt.Fprint(con.out, table.Text())
-			}
+			con.printTables(advice.Tables())
 			return nil
 		},
 	}

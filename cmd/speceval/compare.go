@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/urfave/cli/v2"
 
@@ -32,23 +31,12 @@ func compareCommand(con *console) *cli.Command {
 			if err != nil {
 				return err
 			}
+			con.warn(comparison.Warnings)
 			if c.Bool("json") {
-				con.warn(comparison.Warnings)
 				return printJSON(con, comparison)
 			}
-			con.printComparison(comparison)
+			con.printTables(comparison.Tables())
 			return nil
 		},
-	}
-}
-
-// printComparison gives the warnings first, so that the conclusion is the last thing on the screen.
-func (con *console) printComparison(comparison report.Comparison) {
-	con.warn(comparison.Warnings)
-	for i, table := range comparison.Tables() {
-		if i > 0 {
-			fmt.Fprintln(con.out)
-		}
-		fmt.Fprint(con.out, table.Text())
 	}
 }

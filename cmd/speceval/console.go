@@ -57,5 +57,14 @@ func (con *console) warn(warnings []specdecode.Warning) {
 	}
 }
 
+func (con *console) printTables(tables []report.Table) {
+	for i, table := range tables {
+		if i > 0 {
+			fmt.Fprintln(con.out)
+		}
+		fmt.Fprint(con.out, table.Text())
+	}
+}
+
 // printJSON writes one value on one line.
 func printJSON[T any](con *console, value T) error { return json.NewEncoder(con.out).Encode(value) }

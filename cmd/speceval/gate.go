@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,13 +37,15 @@ and 4 too few prompts to tell. Examples:
 			&cli.StringFlag{Name: "junit", Usage: "write the checks to `FILE` as JUnit XML"},
 			&cli.StringFlag{Name: "markdown", EnvVars: []string{stepSummaryVariable}, Usage: "write a summary to `FILE`"},
 			&cli.StringFlag{Name: "out", Usage: "save what was measured to `FILE`"},
+			labelFlag(), pushFlag(),
 		}, connectionFlags()),
 		Action: func(c *cli.Context) error { return runGate(c, con) },
 	}
 }
 
 func runGate(c *cli.Context, con *console) error {
-	if err := checkGateArguments(c); err != nil {
+	labels, err := readLabels(c)
+	if err := cmp.Or(err, checkGateArguments(c), checkPush(c)); err != nil {
 		return err
 	}
 	limits, err := gateLimits(c)
@@ -65,11 +68,12 @@ func runGate(c *cli.Context, con *console) error {
 	if c.Args().Present() {
 		outcome, err = gateFile(gate, baselines[0], c.Args().First())
 	} else {
-		outcome, err = gateServer(c, con, gate, baselines[0], inputs)
+		outcome, err = gateServer(c, con, gate, baselines[0], labels, inputs)
 	}
 	if err != nil {
 		return err
 	}
+	defer push(c, con, outcome.Judged(labels))
 	return announce(c, con, outcome)
 }
 

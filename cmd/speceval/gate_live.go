@@ -12,13 +12,13 @@ import (
 )
 
 // gateServer replays the baseline until the answer is clear.
-func gateServer(c *cli.Context, con *console, gate *specdecode.Gate, baseline *result.File, inputs []string) (report.Gate, error) {
+func gateServer(c *cli.Context, con *console, gate *specdecode.Gate, baseline *result.File, labels map[string]string, inputs []string) (report.Gate, error) {
 	if len(baseline.Prompts) == 0 {
 		return report.Gate{}, fmt.Errorf("%s holds no prompts to replay: measure the server with `speceval run`, and give gate that file too", baseline.Path)
 	}
 	var j *specdecode.Judgement
 	var candidate *result.File
-	m, err := replay(c, con, baseline, inputs, func(soFar *result.File) (stop bool, err error) {
+	m, err := replay(c, con, baseline, labels, inputs, func(soFar *result.File) (stop bool, err error) {
 		candidate = soFar
 		j, err = gate.Look(gateRun(soFar))
 		return j != nil, err

@@ -76,7 +76,8 @@ func load(c *cli.Context, con *console) error {
 	if err := m.finish(result.Complete); err != nil {
 		return err
 	}
-	con.saved(m.file())
+	con.warn(m.file().Warnings)
+	fmt.Fprintln(con.err)
 	con.printTables(report.LoadTables(m.file()))
 	return nil
 }

@@ -31,11 +31,13 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		Version:                   buildProvenance().Version,
 		Writer:                    con.out,
 		ErrWriter:                 con.err,
-		EnableBashCompletion:      true,
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              usageError,
-		Commands:                  commands(con),
+		Commands: []*cli.Command{
+			demoCommand(con), runCommand(con), compareCommand(con), gateCommand(con), adviseCommand(con),
+			loadCommand(con), reportCommand(con), watchCommand(con), completionCommand(con),
+		},
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {
 				return fmt.Errorf("there is no command %q: see speceval --help", c.Args().First())
@@ -69,7 +71,7 @@ func usageError(c *cli.Context, err error, _ bool) error {
 
 // flagsFirst moves a command's file names behind its flags, where the flag parser wants them.
 func flagsFirst(app *cli.App, args []string) []string {
-	if len(args) == 0 || app.Command(args[0]) == nil || args[len(args)-1] == "--generate-bash-completion" {
+	if len(args) == 0 || app.Command(args[0]) == nil {
 		return args
 	}
 	takesValue := map[string]bool{}

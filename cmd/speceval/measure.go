@@ -133,7 +133,13 @@ func (m *measurement) explain(err error) error {
 // finish replaces the result file.
 func (m *measurement) finish(status result.Status) error {
 	m.file().Provenance.Ended = time.Now().UTC().Truncate(time.Second)
-	return m.explain(m.journal.Finish(status))
+	if err := m.journal.Finish(status); err != nil {
+		return m.explain(err)
+	}
+	if m.scratch == "" {
+		m.con.note(m.name + "saved in " + m.file().Path)
+	}
+	return nil
 }
 
 func (m *measurement) close() {
@@ -180,7 +186,7 @@ func sendPlan(ctx context.Context, con *console, plan bench.Plan, measurements .
 // replay asks the live server what the baseline was asked. It calls progress before any GPU time
 // is spent, and after each prompt. The caller finishes and closes the measurement, which is nil
 // only if nothing was claimed.
-func replay(c *cli.Context, con *console, baseline *result.File, inputs []string, progress func(candidate *result.File) (stop bool, err error)) (*measurement, error) {
+func replay(c *cli.Context, con *console, baseline *result.File, labels map[string]string, inputs []string, progress func(candidate *result.File) (stop bool, err error)) (*measurement, error) {
 	options, err := serverOptions(c, con)
 	if err != nil {
 		return nil, err
@@ -190,7 +196,7 @@ func replay(c *cli.Context, con *console, baseline *result.File, inputs []string
 		return nil, err
 	}
 	settings := baseline.Settings
-	settings.Pairing, settings.Labels = "", nil
+	settings.Pairing, settings.Labels = "", labels
 	if err := m.connect(c.Context, options, result.File{Kind: result.KindRun, Settings: settings, Prompts: baseline.Prompts}); err != nil {
 		return m, err
 	}

@@ -28,8 +28,12 @@ func requestFlags() []cli.Flag {
 		&cli.StringFlag{Category: requestGroup, Name: "extra-body", Usage: "more request fields, as a `JSON` object"},
 		&cli.BoolFlag{Category: requestGroup, Name: "no-stream", Usage: "ask for whole replies"},
 		&cli.IntFlag{Category: requestGroup, Name: "warmup", Value: 2, Usage: "`N` unmeasured requests first"},
-		&cli.StringSliceFlag{Name: "label", Usage: "`KEY=VALUE` to store with the result"},
+		labelFlag(),
 	}
+}
+
+func labelFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "label", Usage: "`KEY=VALUE` to store with the result"}
 }
 
 // readSettings reads the request flags.
@@ -58,15 +62,20 @@ func readSettings(c *cli.Context) (result.Settings, error) {
 			return s, err
 		}
 	}
-	s.Labels = map[string]string{}
+	s.Labels, err = readLabels(c)
+	return s, err
+}
+
+func readLabels(c *cli.Context) (map[string]string, error) {
+	labels := map[string]string{}
 	for _, label := range c.StringSlice("label") {
 		key, value, found := strings.Cut(label, "=")
 		if !found || key == "" {
-			return s, fmt.Errorf("--label %q is not of the form KEY=VALUE", label)
+			return nil, fmt.Errorf("--label %q is not of the form KEY=VALUE", label)
 		}
-		s.Labels[key] = value
+		labels[key] = value
 	}
-	return s, nil
+	return labels, nil
 }
 
 // inRange checks a numeric flag that the user set.

@@ -15,6 +15,7 @@ import (
 	"speceval/internal/report"
 	"speceval/internal/result"
 	"speceval/prompts"
+	"speceval/specdecode"
 )
 
 const baselineGroup = "Second server:"
@@ -159,16 +160,20 @@ func checkEffort(c *cli.Context, m *measurement) error {
 func printRun(con *console, files []*result.File) (err error) {
 	candidate := files[len(files)-1]
 	tables := []report.Table{report.RunTable(candidate)}
-	if len(files) == 1 {
-		con.saved(candidate)
-	} else {
+	warnings := candidate.Warnings
+	if len(files) > 1 {
 		var comparison report.Comparison
 		if comparison, err = report.Compare(files[0], candidate); err == nil {
 			tables[0].Notes = nil // the comparison has the better sentence
 			tables = append(tables, comparison.Tables()...)
+			// It repeats those of each file's warnings that bear on it.
+			warnings = slices.Concat(slices.DeleteFunc(slices.Clone(warnings), func(w specdecode.Warning) bool {
+				return slices.ContainsFunc(comparison.Warnings, func(c specdecode.Warning) bool { return strings.HasSuffix(c.Message, w.Message) })
+			}), comparison.Warnings)
 		}
-		con.saved(files...)
 	}
+	con.warn(warnings)
+	fmt.Fprintln(con.err)
 	con.printTables(tables)
 	fmt.Fprintf(con.out, "\n%s\n", candidate.Line())
 	return err

@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-"math"
+	"math"
 	mathrand "math/rand/v2"
 
 	"speceval/internal/client"

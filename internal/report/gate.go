@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,18 +21,30 @@ type Gate struct {
 
 	categories  int // in the baseline
 	interleaved bool
+	judged      result.File
 }
 
 // NewGate describes a judgement. candidate is nil if nothing was measured.
 func NewGate(j specdecode.Judgement, baseline, candidate *result.File) Gate {
 	g := Gate{Judgement: j, Baseline: baseline.Path, BaselinePrompts: baseline.Overall.Prompts,
 		BaselineTokens: baseline.Overall.Tokens, Warnings: []specdecode.Warning{}, categories: len(baseline.Categories)}
+	g.judged = result.File{Headline: result.Headline{Model: baseline.Model}, Kind: result.KindRun, Status: result.Partial, Server: baseline.Server}
 	if candidate != nil {
+		g.judged = *candidate
 		g.Candidate, g.interleaved = candidate.Path, result.Interleaved(baseline, candidate)
 		allowed, _ := result.CheckComparable(baseline, candidate) // files that differ get no judgement
 		g.Warnings = append(g.Warnings, slices.Concat(allowed, spoilers(candidate), specdecode.Pair(baseline.Records, candidate.Records).Warnings())...)
 	}
 	return g
+}
+
+// Judged is the candidate with its verdict and more labels. If nothing was measured, it only names the model.
+func (g Gate) Judged(labels map[string]string) *result.File {
+	f := g.judged
+	f.Gate, f.Settings.Labels = &result.Verdict{Verdict: string(g.Verdict)}, map[string]string{}
+	maps.Copy(f.Settings.Labels, g.judged.Settings.Labels)
+	maps.Copy(f.Settings.Labels, labels)
+	return &f
 }
 
 // Table lists the checks, and ends in the verdict with its reasons.

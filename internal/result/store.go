@@ -119,18 +119,22 @@ func encodeList[T any](out *bufio.Writer, key string, items []T) error {
 	if len(items) == 0 {
 		return nil
 	}
-	fmt.Fprintf(out, ",\n %q: [\n  ", key)
-	encoder := json.NewEncoder(out)
+	fmt.Fprintf(out, ",\n %q: [", key)
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
 	for i := range items {
+		line.Reset()
 		if i > 0 {
-			_, _ = out.WriteString(" ,")
+			line.WriteByte(',')
 		}
+		line.WriteString("\n  ")
 		if err := encoder.Encode(&items[i]); err != nil {
 			return err
 		}
+		_, _ = out.Write(line.Bytes()[:line.Len()-1])
 	}
-	_, _ = out.WriteString(" ]")
+	_, _ = out.WriteString("\n ]")
 	return nil
 }
 
