@@ -119,8 +119,8 @@ func (e *Entry) splitTable() Table {
 }
 
 // speedupCell shows the baseline as 1, so that it is the best where nothing beats it.
-func (e *Entry) speedupCell(summary specdecode.Summary, change specdecode.Change) Cell {
-	if e.IsBaseline && summary.Requests > 0 {
+func (s *Study) speedupCell(e *Entry, summary specdecode.Summary, change specdecode.Change) Cell {
+	if e.IsBaseline && summary.Requests > 0 && s.compared() {
 		return textCell("1.00x")
 	}
 	if e.Change == nil {
@@ -139,7 +139,7 @@ func (s *Study) overviewTable() Table {
 	for _, e := range s.Runs {
 		o, change := e.In(Scope{overall: true})
 		t.Rows = append(t.Rows, []Cell{textCell(e.Label), countCell(o.Prompts), figureCell(o.TokensPerS, o.CI.TokensPerS, 1),
-			e.speedupCell(o, change), figureCell(o.Tau, o.CI.Tau, 2),
+			s.speedupCell(e, o, change), figureCell(o.Tau, o.CI.Tau, 2),
 			figureCell(o.TokensPerStep, o.CI.TokensPerStep, 2), figureCell(o.StepMS, o.CI.StepMS, 1)})
 	}
 	t.boldLargest(2, 3, 4, 5)
@@ -184,7 +184,7 @@ func (s *Study) categoryTables(mostAcross int) []Table {
 				summary, change := e.In(scope)
 				speedCell := figureCell(summary.TokensPerS, summary.CI.TokensPerS, 1)
 				if s.compared() {
-					speedCell = e.speedupCell(summary, change)
+					speedCell = s.speedupCell(e, summary, change)
 				}
 				t.Rows[i] = append(t.Rows[i], figureCell(summary.Tau, summary.CI.Tau, 2), speedCell)
 			}

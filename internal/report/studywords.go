@@ -48,7 +48,7 @@ func (s *Study) Verdict() []string {
 		}
 	}
 	sentences = append(sentences, refusals(s.Entries())...)
-	if len(s.Runs) > 1 && !s.Runs[0].IsBaseline {
+	if len(featured) > 1 && !featured[0].IsBaseline {
 		sentences = append(sentences, "There are no speedups, since no one file is the baseline: name it with --baseline.")
 	}
 	if len(featured) < len(s.Runs) {
