@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/csv"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -222,7 +223,7 @@ func TestReportFigures(t *testing.T) {
 		svg := runCLI(t, strings.Fields("report --format svg "+files)...).expect(t, 0)
 		svg.lacks(t, "NaN", "Inf")
 		for decoder := xml.NewDecoder(strings.NewReader(svg.stdout)); ; {
-			if _, err := decoder.Token(); err == io.EOF {
+			if _, err := decoder.Token(); errors.Is(err, io.EOF) {
 				break
 			} else if err != nil {
 				t.Fatalf("%s: %v", files, err)

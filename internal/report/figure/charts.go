@@ -173,12 +173,17 @@ func conditional(runs []run) Chart {
 }
 
 func lengths(runs []run) Chart {
-	return Chart{Name: "lengths", Title: "Accepted lengths", xLabel: "draft tokens accepted in a step", yLabel: "share of verify steps", form: bars, shares: true,
-		Caption: "A tall last bar means that drafts were often accepted whole." + intervalNote,
+	c := Chart{Name: "lengths", Title: "Accepted lengths", xLabel: "draft tokens accepted in a step", yLabel: "share of verify steps", form: bars, shares: true,
+		Caption: "A high last value means that drafts were often accepted whole." + intervalNote,
 	}.with(runs, 2, func(e *report.Entry) []point {
 		shares, intervals := specdecode.LengthShares(e.Records)
 		return curve(0, shares, intervals)
 	}).withTicksAtPoints()
+	const mostBars = 3 // more cannot be told apart in grey
+	if len(c.series) > mostBars {
+		c.form = lines
+	}
+	return c
 }
 
 func bandPoints(bands []specdecode.Band) (points []point) {
