@@ -44,7 +44,7 @@ func (s *Study) LaTeX() string {
 		out.WriteString(latexFloat(overview))
 	}
 	for _, e := range s.Loads {
-		for _, table := range append(e.tables(), e.comparison.Tables()...) {
+		for _, table := range append([]Table{levelsTable(e.File)}, e.comparison.Tables()...) {
 			out.WriteString(latexFloat(table))
 		}
 	}

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 
 // Study is the files of one report, each named and set against its baseline.
 type Study struct {
-	Runs, Loads []*Entry // each has its baseline first, and the rest in the order given
+	Runs, Loads []*Entry // in the order given, but with each baseline followed by the files set against it
 }
 
 // Entry is one file of a study.
@@ -25,50 +26,77 @@ type Entry struct {
 	Change     *Candidate // against the baseline; nil if there is none, or with a Refusal
 	Refusal    error      // why it cannot be compared with the baseline
 
+	baseline          *result.File
 	comparison        Comparison
 	promptAt          map[[2]string]int // by category and id
 	reasoning, answer *specdecode.Split // these need the text, which may be redacted later
 }
 
-// NewStudy sets runs against a run, and load files against a load file. For a kind that baseline
-// is not, or if it is nil, the baseline is the only file without speculation, if there is just one.
+// NewStudy sets runs against a run, and load files against a load file. baseline is nil, or one of files.
 func NewStudy(files []*result.File, baseline *result.File) *Study {
-	if baseline != nil && !slices.Contains(files, baseline) {
-		files = append([]*result.File{baseline}, files...)
-	}
 	return &Study{entriesOf(result.KindRun, files, baseline), entriesOf(result.KindLoad, files, baseline)}
 }
 
-func entriesOf(kind result.Kind, files []*result.File, baseline *result.File) []*Entry {
+func entriesOf(kind result.Kind, files []*result.File, given *result.File) []*Entry {
 	files = slices.DeleteFunc(slices.Clone(files), func(f *result.File) bool { return f.Kind != kind })
-	if !slices.Contains(files, baseline) {
-		baseline = nil
-		if plain := slices.DeleteFunc(slices.Clone(files), func(f *result.File) bool { return !unspeculated(f) }); len(plain) == 1 {
-			baseline = plain[0]
-		}
-	}
 	var entries []*Entry
 	for _, f := range files {
-		e := &Entry{File: f, IsBaseline: f == baseline && len(files) > 1, promptAt: map[[2]string]int{}}
-		for i, p := range f.Prompts {
-			e.promptAt[[2]string{p.Category, p.Name()}] = i
-		}
-		if reasoning, answer, known := specdecode.ReasoningAndAnswer(f.Records); known {
-			e.reasoning, e.answer = &reasoning, &answer
-		}
-		if f == baseline {
-			entries = slices.Insert(entries, 0, e)
-			continue
-		}
-		if baseline != nil {
-			if e.comparison, e.Refusal = Compare(baseline, f); e.Refusal == nil {
-				e.Change = &e.comparison.Candidates[0]
-			}
-		}
-		entries = append(entries, e)
+		entries = append(entries, newEntry(f, baselineFor(f, files, given)))
 	}
+	place := make(map[*Entry]int, len(entries))
+	for _, e := range entries {
+		first := slices.IndexFunc(entries, func(other *Entry) bool { return other.baseline == e.baseline })
+		e.IsBaseline = e.File == e.baseline && slices.ContainsFunc(entries, func(other *Entry) bool { return other != e && other.baseline == e.File })
+		if place[e] = 2*first + 1; e.IsBaseline {
+			place[e]--
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b *Entry) int { return place[a] - place[b] })
 	assignLabels(entries)
 	return entries
+}
+
+// baselineFor is the given file, or else the only one without speculation, or else the only such one of the same model.
+func baselineFor(f *result.File, files []*result.File, given *result.File) *result.File {
+	if slices.Contains(files, given) {
+		return given
+	}
+	plain := slices.DeleteFunc(slices.Clone(files), func(other *result.File) bool { return !unspeculated(other) })
+	if len(plain) > 1 {
+		plain = slices.DeleteFunc(plain, func(other *result.File) bool { return other.Model != f.Model })
+	}
+	if len(plain) != 1 {
+		return nil
+	}
+	return plain[0]
+}
+
+func newEntry(f, baseline *result.File) *Entry {
+	e := &Entry{File: f, baseline: baseline, promptAt: map[[2]string]int{}}
+	for i, p := range f.Prompts {
+		e.promptAt[[2]string{p.Category, p.Name()}] = i
+	}
+	if reasoning, answer, known := specdecode.ReasoningAndAnswer(f.Records); known {
+		e.reasoning, e.answer = &reasoning, &answer
+	}
+	if baseline != nil && baseline != f {
+		if e.comparison, e.Refusal = Compare(baseline, f); e.Refusal == nil {
+			e.Change = &e.comparison.Candidates[0]
+		}
+	}
+	return e
+}
+
+// families splits the runs by their baseline. Only within a family is one run better than another.
+func (s *Study) families() [][]*Entry {
+	var families [][]*Entry
+	for i, e := range s.Runs {
+		if i == 0 || e.baseline != s.Runs[i-1].baseline {
+			families = append(families, nil)
+		}
+		families[len(families)-1] = append(families[len(families)-1], e)
+	}
+	return families
 }
 
 // unspeculated reports whether a file is known to have been measured without speculation.
@@ -104,7 +132,7 @@ func assignLabels(entries []*Entry) {
 			if oneModel {
 				return cmp.Or(e.setup(), stem(e))
 			}
-			return e.Model + ", " + cmp.Or(e.setup(), stem(e))
+			return path.Base(e.Model) + ", " + cmp.Or(e.setup(), stem(e))
 		},
 		stem,
 		func(e *Entry) string { return filepath.Join(filepath.Base(filepath.Dir(e.Path)), stem(e)) },
@@ -173,7 +201,7 @@ func (e *Entry) day() string { return e.Provenance.Started.UTC().Format(time.Dat
 // TrendName is what the runs of a trend have in common.
 func TrendName(nights []*Entry) string { return OneLine(cmp.Or(nights[0].setup(), nights[0].Model)) }
 
-// MostFeatured is how many runs, besides the baseline, can be told apart in one figure.
+// MostFeatured is how many runs, besides baselines, can be told apart in one figure.
 const MostFeatured = 6
 
 // Featured is the runs that are shown in detail: of a trend only the latest, and no more than MostFeatured.

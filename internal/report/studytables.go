@@ -9,13 +9,16 @@ import (
 	"speceval/specdecode"
 )
 
-// Tables gives the tables that set the files side by side, which a lone file lacks, and each
+// Tables gives the tables that set runs or levels side by side, which a lone run lacks, and each
 // file's own. categoriesAcross is how many categories fit the medium's width.
 func (s *Study) Tables(categoriesAcross int) (across, details []Table) {
 	if len(s.Runs) > 1 {
 		across = append([]Table{s.overviewTable()}, s.categoryTables(categoriesAcross)...)
 	}
 	for _, e := range s.Loads {
+		levels := levelsTable(e.File)
+		levels.Notes = nil
+		across = append(across, levels)
 		for _, table := range e.comparison.Tables() {
 			table.Notes = slices.DeleteFunc(table.Notes, func(note string) bool { return note == e.Change.Summary }) // it is in the verdict
 			across = append(across, table)
@@ -44,7 +47,8 @@ func (s *Study) Prose(render func(Table) string) string {
 
 func (e *Entry) tables() []Table {
 	if e.Overall == nil {
-		return nil
+		tables := LoadTables(e.File)
+		return tables[:len(tables)-1] // the last sets the levels side by side
 	}
 	main := RunTable(e.File)
 	main.Notes = nil // its conclusion is part of the verdict
@@ -142,7 +146,7 @@ func (s *Study) overviewTable() Table {
 			s.speedupCell(e, o, change), figureCell(o.Tau, o.CI.Tau, 2),
 			figureCell(o.TokensPerStep, o.CI.TokensPerStep, 2), figureCell(o.StepMS, o.CI.StepMS, 1)})
 	}
-	t.boldLargest(2, 3, 4, 5)
+	s.boldLargest(t, 2, 3, 4, 5)
 	return t.withoutEmptyColumns()
 }
 
@@ -153,7 +157,7 @@ func (s *Study) compared() bool {
 func (s *Study) legend() string {
 	text := "± is half of a 95% interval."
 	if s.compared() {
-		text += " Speedup is tokens/s over that of the first row; ~ marks no clear change."
+		text += " Speedup is tokens/s over the baseline's; ~ marks no clear change."
 	}
 	return text
 }
@@ -188,25 +192,29 @@ func (s *Study) categoryTables(mostAcross int) []Table {
 				}
 				t.Rows[i] = append(t.Rows[i], figureCell(summary.Tau, summary.CI.Tau, 2), speedCell)
 			}
-			t.boldLargest(len(t.Columns)-2, len(t.Columns)-1)
+			s.boldLargest(t, len(t.Columns)-2, len(t.Columns)-1)
 		}
 		tables = append(tables, t.withoutEmptyColumns())
 	}
 	return tables
 }
 
-// boldLargest marks the best in each column that has a choice. It goes by the figures as printed,
-// so that two which look equal are marked alike.
-func (t Table) boldLargest(columns ...int) {
+// boldLargest marks each family's best, in a table that has a row for each run. It goes by the
+// figures as printed, so that two which look equal are marked alike.
+func (s *Study) boldLargest(t Table, columns ...int) {
 	for _, column := range columns {
-		values, largest := map[int]float64{}, 0.0
-		for i, row := range t.Rows {
-			if value, err := strconv.ParseFloat(strings.Trim(row[column].Text, "~x"), 64); err == nil {
-				values[i], largest = value, max(largest, value)
+		rows := t.Rows
+		for _, family := range s.families() {
+			values, largest := map[int]float64{}, 0.0
+			for i := range family {
+				if value, err := strconv.ParseFloat(strings.Trim(rows[i][column].Text, "~x"), 64); err == nil {
+					values[i], largest = value, max(largest, value)
+				}
 			}
-		}
-		for i, value := range values {
-			t.Rows[i][column].Bold = len(values) > 1 && value == largest
+			for i, value := range values {
+				rows[i][column].Bold = len(values) > 1 && value == largest
+			}
+			rows = rows[len(family):]
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"speceval/internal/result"
-	"speceval/specdecode"
 )
 
 // Title names what was measured.
@@ -37,7 +36,9 @@ func (s *Study) Verdict() []string {
 	}
 	featured := s.Featured()
 	if len(sentences) == 0 {
-		sentences = s.ranking()
+		for _, family := range s.families() {
+			sentences = append(sentences, ranking(family)...)
+		}
 	}
 	for _, e := range slices.Concat(featured, s.Loads) {
 		if sentence := e.finding(); !e.IsBaseline && sentence != "" {
@@ -48,7 +49,7 @@ func (s *Study) Verdict() []string {
 		}
 	}
 	sentences = append(sentences, refusals(s.Entries())...)
-	if len(featured) > 1 && !featured[0].IsBaseline {
+	if len(featured) > 1 && !slices.ContainsFunc(featured, func(e *Entry) bool { return e.IsBaseline }) {
 		sentences = append(sentences, "There are no speedups, since no one file is the baseline: name it with --baseline.")
 	}
 	if len(featured) < len(s.Runs) {
@@ -58,9 +59,9 @@ func (s *Study) Verdict() []string {
 }
 
 // ranking is a sentence if there are several candidates.
-func (s *Study) ranking() []string {
+func ranking(family []*Entry) []string {
 	var all Comparison
-	for _, e := range s.Runs {
+	for _, e := range family {
 		if e.Change != nil {
 			candidate := *e.Change
 			candidate.Name = e.Label
@@ -80,16 +81,7 @@ func (e *Entry) finding() string {
 	case e.Overall != nil:
 		return meaning(e.File)
 	}
-	var peak *specdecode.Level
-	for i, level := range e.Levels {
-		if level.OutputTokensPerS != nil && (peak == nil || *level.OutputTokensPerS > *peak.OutputTokensPerS) {
-			peak = &e.Levels[i]
-		}
-	}
-	if peak == nil {
-		return "No level has finished."
-	}
-	return fmt.Sprintf("The server gave the most, %.1f tokens/s, at %s.", *peak.OutputTokensPerS, peak.Name())
+	return cmp.Or(strings.Join(levelsTable(e.File).Notes, " "), "No request has finished.")
 }
 
 // refusals says why files could not be compared with their baseline.
@@ -108,7 +100,7 @@ func (e *Entry) OutputsSentence() string {
 	if e.Change == nil || e.Change.Outputs == nil {
 		return ""
 	}
-	return outputsSentence(*e.Change.Outputs, e.comparison.baseline)
+	return outputsSentence(*e.Change.Outputs, e.baseline)
 }
 
 func trendSentence(nights []*Entry) string {

@@ -67,8 +67,8 @@ type run struct {
 func styled(entries []*report.Entry) []run {
 	var runs []run
 	next := 0
-	for _, e := range entries {
-		if e.IsBaseline {
+	for i, e := range entries {
+		if e.IsBaseline && i == 0 {
 			runs = append(runs, run{e, baselineStyle})
 		} else {
 			runs, next = append(runs, run{e, next}), next+1

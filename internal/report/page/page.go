@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 
 	"speceval/internal/report"
 	"speceval/internal/report/figure"
@@ -69,7 +70,7 @@ func Write(w io.Writer, s *report.Study) error {
 		}
 		c.Figures = append(c.Figures, picture{chart, template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg.Bytes()))})
 	}
-	for _, e := range baselineLast(s.Featured()) {
+	for _, e := range baselinesLast(s.Featured()) {
 		if c.Redacted = c.Redacted || e.Redacted; !e.Redacted && len(e.Records) > 0 {
 			c.Runs = append(c.Runs, newRun(e))
 		}
@@ -81,12 +82,10 @@ func Write(w io.Writer, s *report.Study) error {
 	return out.Flush()
 }
 
-// baselineLast makes the page open on a run that has drafts to look at.
-func baselineLast(runs []*report.Entry) []*report.Entry {
-	if len(runs) > 1 && runs[0].IsBaseline {
-		return append(runs[1:], runs[0])
-	}
-	return runs
+// baselinesLast makes the page open on a run that has drafts to look at.
+func baselinesLast(runs []*report.Entry) []*report.Entry {
+	return append(slices.DeleteFunc(slices.Clone(runs), func(e *report.Entry) bool { return e.IsBaseline }),
+		slices.DeleteFunc(runs, func(e *report.Entry) bool { return !e.IsBaseline })...)
 }
 
 func hashSource(code string) string {
