@@ -16,7 +16,7 @@ import (
 func tracedRun(k, perCategory, tokens int) *result.File {
 	f := &result.File{SchemaVersion: result.SchemaVersion, Kind: result.KindRun, Status: result.Complete}
 	f.Model, f.Settings.Request = "m", specdecode.Request{MaxTokens: tokens, Stream: true}
-	f.Server.Server = specdecode.Server{Engine: "vllm", Version: "1.0", Speculating: new(k > 0), K: k}
+	f.Server.Server = specdecode.Server{Engine: "vllm", Version: "1.0", ModelRoot: "m", Speculating: new(k > 0), K: k}
 	f.Server.URL = "http://private.example"
 	for c, category := range []string{"code", "math", "chat", "tool"} {
 		for i := range perCategory {

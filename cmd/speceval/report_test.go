@@ -111,9 +111,10 @@ func TestReportBaseline(t *testing.T) {
 	runCLI(t, "report", "base.json", "base2.json", "k3.json").expect(t, 0, "name it with --baseline").lacks(t, "1.00x")
 	runCLI(t, "report", "--baseline", "k1.json", "k1.json", "./k3.json", "k3.json").expect(t, 0, "k=1 12", "1.00x", "k=3: ").lacks(t, "k3 (")
 	runCLI(t, "report", "base.json", "longer.json", "k3.json").expect(t, 0, "k=6 12", "k=6 has no speedup", "max_tokens is 48 in the first and 64", "k=3: Faster")
-	other := func(f *result.File) { f.Model = "org/other" }
+	other := func(f *result.File) { f.Model, f.Server.ModelRoot = "org/other", "org/other" }
 	saveEdited(t, "other-base.json", tracedRun(0, 3, 48), other)
 	saveEdited(t, "other-k1.json", tracedRun(1, 3, 48), other)
+	runCLI(t, "report", "other-base.json", "k3.json").expect(t, 0, "name it with --baseline").lacks(t, "1.00x")
 	runCLI(t, "report", "--format", "md", "k3.json", "other-k1.json", "other-base.json", "base.json").
 		expect(t, 0, "m, k=3: Faster", "other, k=1: Faster", "**1.33x**", "**1.26x**").lacks(t, "measured the model")
 	for _, format := range []string{"text", "latex", "csv", "svg", "html"} {
@@ -201,7 +202,7 @@ func TestReportRedacts(t *testing.T) {
 	inReportFolder(t)
 	saveEdited(t, "k3.json", tracedRun(3, 3, 48), func(f *result.File) { f.Records[0].Text = strings.Replace(f.Records[0].Text, " secret", " Secret", 1) })
 	secrets := []string{"secret", "Secret", "private.example"}
-	runCLI(t, "report", "--format", "html", "base.json", "k3.json").expect(t, 0, "Secret question", "The baseline goes on with")
+	runCLI(t, "report", "--format", "html", "base.json", "k3.json").expect(t, 0, "Secret question", "The baseline goes on:")
 	for _, flags := range []string{"html", "csv --by request", "md", "latex", "prom"} {
 		runCLI(t, strings.Fields("report --redact base.json k3.json --format "+flags)...).expect(t, 0).lacks(t, secrets...)
 	}

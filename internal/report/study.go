@@ -56,12 +56,16 @@ func entriesOf(kind result.Kind, files []*result.File, given *result.File) []*En
 	return entries
 }
 
-// baselineFor is the given file, or else the only one without speculation, or else the only such one of the same model.
+// baselineFor is the given file, or else the only one without speculation that may be of the same
+// model. One model can be served under two names, so names decide only between several.
 func baselineFor(f *result.File, files []*result.File, given *result.File) *result.File {
 	if slices.Contains(files, given) {
 		return given
 	}
-	plain := slices.DeleteFunc(slices.Clone(files), func(other *result.File) bool { return !unspeculated(other) })
+	plain := slices.DeleteFunc(slices.Clone(files), func(other *result.File) bool {
+		ours, theirs := f.Server.ModelRoot, other.Server.ModelRoot
+		return !unspeculated(other) || (f.Model != other.Model && ours != theirs && ours != "" && theirs != "")
+	})
 	if len(plain) > 1 {
 		plain = slices.DeleteFunc(plain, func(other *result.File) bool { return other.Model != f.Model })
 	}

@@ -50,7 +50,7 @@ func (s *Study) Verdict() []string {
 	}
 	sentences = append(sentences, refusals(s.Entries())...)
 	if len(featured) > 1 && !slices.ContainsFunc(featured, func(e *Entry) bool { return e.IsBaseline }) {
-		sentences = append(sentences, "There are no speedups, since no one file is the baseline: name it with --baseline.")
+		sentences = append(sentences, "There are no speedups, since no one run of the same model is the baseline: name it with --baseline.")
 	}
 	if len(featured) < len(s.Runs) {
 		sentences = append(sentences, fmt.Sprintf("%d of the %d runs are shown in detail; the tables that set runs side by side have them all.", len(featured), len(s.Runs)))

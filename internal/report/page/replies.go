@@ -112,7 +112,7 @@ func forkSentence(fork *specdecode.Fork) string {
 	if fork == nil {
 		return ""
 	}
-	text := fmt.Sprintf("The baseline goes on with %q.", fork.BaselineText)
+	text := fmt.Sprintf("The baseline goes on: %q…", fork.BaselineText)
 	if fork.BaselineText == "" {
 		text = "The baseline's " + strings.ReplaceAll(string(fork.Part), "_", " ") + " ends here."
 	}
