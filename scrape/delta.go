@@ -41,8 +41,9 @@ func Diff(before, after []Snapshot) (Delta, error) {
 			d.rounded[q] = d.rounded[q] || later.rounded[q]
 		}
 		d.perPos = grown(d.perPos, len(later.perPos))
-		for position, value := range grown(earlier.perPos, len(later.perPos)) {
-			d.perPos[position] += later.perPos[position] - value
+		start := grown(earlier.perPos, len(later.perPos))
+		for position, value := range later.perPos {
+			d.perPos[position] += value - start[position]
 		}
 	}
 	return d, nil

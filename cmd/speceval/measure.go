@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -138,6 +139,8 @@ func (m *measurement) finish(status result.Status) error {
 	}
 	if m.scratch == "" {
 		m.con.note(m.name + "saved in " + m.file().Path)
+	} else {
+		m.file().Path = strings.TrimSpace(m.name)
 	}
 	return nil
 }

@@ -1,0 +1,79 @@
+package bench
+
+import (
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"speceval/specdecode"
+)
+
+func TestArrivals(t *testing.T) {
+	for want, s := range map[string]Schedule{
+		"[0s 0s 0s]":          {Concurrency: 2, MaxRequests: 3},
+		"[0s 500ms 1s]":       {Rate: 2, MaxRequests: 3},
+		"[0s 0s 1s 1s 2s 2s]": {Rate: 2, BatchSize: 2, MaxDuration: 3 * time.Second},
+		"[0s 0s 0s 750ms]":    {Rate: 4, BatchSize: 3, MaxRequests: 4, MaxDuration: time.Minute},
+	} {
+		var got []time.Duration
+		for _, at := range s.arrivals() {
+			got = append(got, at)
+		}
+		if fmt.Sprint(got) != want {
+			t.Errorf("%+v: got %v, want %s", s, got, want)
+		}
+	}
+}
+
+func TestPoissonArrivals(t *testing.T) {
+	var last time.Duration
+	var count, short float64
+	for _, at := range (Schedule{Rate: 100, Poisson: true, MaxDuration: 100 * time.Second}).arrivals() {
+		if count++; at-last < 10*time.Millisecond {
+			short++
+		}
+		last = at
+	}
+	if math.Abs(count-10000) > 300 || math.Abs(short/count-(1-1/math.E)) > 0.02 {
+		t.Errorf("%v arrivals, %v of them sooner than the mean gap", count, short)
+	}
+}
+
+func TestLagIsJudgedByItsUsualSize(t *testing.T) {
+	if got := lagWarnings(specdecode.Tally{0: 95, 400: 5}); got != nil {
+		t.Errorf("a few hiccups: %v", got)
+	}
+	if got := lagWarnings(specdecode.Tally{0: 70, 30: 30}); len(got) != 1 || got[0].Code != specdecode.ClientLag {
+		t.Errorf("late a third of the time: %v", got)
+	}
+}
+
+func TestFitFindsALengthWithAnyTokenizer(t *testing.T) {
+	for _, perWord := range []float64{0.8, 1, 1.3, 2.5} {
+		count := func(words int) (int, error) { return 30 + int(perWord*float64(words)), nil }
+		words, err := fit(512, 460, count)
+		if got, _ := count(words); err != nil || got < 507 || got > 517 {
+			t.Errorf("%v tokens a word: got %d, %v", perWord, got, err)
+		}
+	}
+}
+
+func TestStepsFromPasses(t *testing.T) {
+	for _, c := range []struct {
+		passes, promptTokens int
+		spec                 *specdecode.Counts
+		want                 int // -1: unknown
+	}{
+		{25, 51, &specdecode.Counts{Accepted: 39}, 24},
+		{26, 51, &specdecode.Counts{Accepted: 39}, 25},   // an accepted draft was cut off
+		{26, 3000, &specdecode.Counts{Accepted: 39}, -1}, // that, or a second prompt batch
+		{66, 3000, nil, 63},
+		{9, 51, nil, -1},
+	} {
+		got := stepsFromPasses(c.passes, &specdecode.Record{Tokens: 64, PromptTokens: c.promptTokens, Spec: c.spec})
+		if (got == nil) != (c.want < 0) || (got != nil && *got != c.want) {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
