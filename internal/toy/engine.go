@@ -60,7 +60,7 @@ func New(config Config) *Engine {
 	e.routes.Handle("GET /metrics", e.metrics.handler)
 	e.routes.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	e.routes.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, map[string]string{"version": "toy"})
+		writeJSON(w, http.StatusOK, map[string]string{"version": "(imitated)"})
 	})
 	e.routes.HandleFunc("GET /v1/models", e.listModels)
 	e.routes.Handle("POST /v1/chat/completions", post(e, e.chat))

@@ -208,7 +208,7 @@ func TestDiscovery(t *testing.T) {
 	e := New(Config{Model: "tiny"})
 	for path, want := range map[string]string{
 		"/health":    "",
-		"/version":   `{"version":"toy"}`,
+		"/version":   `{"version":"(imitated)"}`,
 		"/v1/models": `"owned_by":"vllm","root":"tiny","parent":null,"max_model_len":8192`,
 		"/metrics":   "\nprocess_start_time_seconds ",
 	} {
