@@ -27,7 +27,7 @@ func (s *Study) Methods() []string {
 		sentences = append(sentences, sentence)
 	}
 	if versions := distinct(entries, func(e *Entry) string { return e.Provenance.Version }); len(versions) > 0 {
-		sentences = append(sentences, "All was measured with speceval "+inList(versions)+".")
+		sentences = append(sentences, "The tool was speceval "+inList(versions)+".")
 	}
 	return sentences
 }

@@ -52,7 +52,7 @@ func newRun(e *report.Entry) run {
 	for i := range e.Records {
 		record, summary := &e.Records[i], specdecode.Summarize(e.Records[i:i+1])
 		r := reply{Name: report.OneLine(record.Name()), Category: categoryAt[record.Category], Score: score(summary), Flags: record.Flags,
-			Facts: facts(record, summary), Prompt: report.Printable(e.Asked(record)), Fork: forkSentence(forks[i])}
+			Facts: facts(record, summary), Prompt: report.Printable(e.Asked(record)), Fork: forkSentence(record, forks[i])}
 		spans := record.Spans()
 		if !e.Speculated() {
 			spans = []specdecode.Span{{Bytes: len(record.Output())}}
@@ -108,11 +108,16 @@ func facts(r *specdecode.Record, s specdecode.Summary) []string {
 	return facts
 }
 
-func forkSentence(fork *specdecode.Fork) string {
+func forkSentence(r *specdecode.Record, fork *specdecode.Fork) string {
 	if fork == nil {
 		return ""
 	}
-	text := fmt.Sprintf("The baseline goes on: %q…", fork.BaselineText)
+	shared := "" // a fork can fall inside a word
+	if fork.Part != specdecode.InToolCall {
+		const context = 20
+		shared = strings.ToValidUTF8(r.Output()[max(0, fork.At-context):fork.At], "")
+	}
+	text := fmt.Sprintf("Around there the baseline has %q.", shared+fork.BaselineText)
 	if fork.BaselineText == "" {
 		text = "The baseline's " + strings.ReplaceAll(string(fork.Part), "_", " ") + " ends here."
 	}
