@@ -36,19 +36,17 @@ func TestMain(m *testing.M) {
 // speceval runs a command that must succeed, and gives its stdout.
 func speceval(t testing.TB, args ...string) string {
 	t.Helper()
-	stdout, _ := specevalExits(t, 0, args...)
-	return stdout
+	return succeed(t, exec.CommandContext(t.Context(), binary, args...))
 }
 
-func specevalExits(t testing.TB, code int, args ...string) (stdout, stderr string) {
+func succeed(t testing.TB, command *exec.Cmd) string {
 	t.Helper()
-	var out, errOut bytes.Buffer
-	command := exec.CommandContext(t.Context(), binary, args...)
-	command.Stdout, command.Stderr = &out, &errOut
-	if err := command.Run(); command.ProcessState.ExitCode() != code {
-		t.Fatalf("speceval %q: %v, want exit %d\n%s%s", args, err, code, &out, &errOut)
+	var stdout, stderr bytes.Buffer
+	command.Stdout, command.Stderr = &stdout, &stderr
+	if err := command.Run(); err != nil {
+		t.Fatalf("%q: %v\n%s%s", command.Args, err, &stdout, &stderr)
 	}
-	return out.String(), errOut.String()
+	return stdout.String()
 }
 
 func freePort(t testing.TB) int {
