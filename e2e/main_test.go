@@ -41,12 +41,25 @@ func speceval(t testing.TB, args ...string) string {
 
 func succeed(t testing.TB, command *exec.Cmd) string {
 	t.Helper()
+	return expectExit(t, 0, command)
+}
+
+func expectExit(t testing.TB, code int, command *exec.Cmd) string {
+	t.Helper()
 	var stdout, stderr bytes.Buffer
 	command.Stdout, command.Stderr = &stdout, &stderr
-	if err := command.Run(); err != nil {
-		t.Fatalf("%q: %v\n%s%s", command.Args, err, &stdout, &stderr)
+	if err := command.Run(); command.ProcessState.ExitCode() != code {
+		t.Fatalf("%q: %v, want exit %d\n%s%s", command.Args, err, code, &stdout, &stderr)
 	}
 	return stdout.String()
+}
+
+// runTool runs a program that must succeed in dir, and gives its stdout.
+func runTool(t *testing.T, dir, name string, args ...string) string {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), name, args...)
+	command.Dir = dir
+	return succeed(t, command)
 }
 
 func freePort(t testing.TB) int {

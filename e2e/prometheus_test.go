@@ -107,7 +107,7 @@ func TestPrometheusPush(t *testing.T) {
 		server.Config.Handler.ServeHTTP(w, r)
 	}))
 	defer broken.Close()
-	specevalExits(t, 3, append(gate, "--target", broken.URL)...)
+	expectExit(t, 3, exec.Command(binary, append(gate, "--target", broken.URL)...))
 	plain := quickToy
 	plain.K = 0
 	shortRun(t, serveToy(t, plain).URL, pushAs("/ckpt/2")...)

@@ -57,18 +57,6 @@ func awkwardResults(t *testing.T) (dir, baseline, run string) {
 	return dir, baseline, run
 }
 
-// runTool fails the test if a program is missing or fails.
-func runTool(t *testing.T, dir, name string, args ...string) string {
-	t.Helper()
-	command := exec.CommandContext(t.Context(), name, args...)
-	command.Dir = dir
-	output, err := command.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", name, err, output)
-	}
-	return string(output)
-}
-
 func TestReportCompilesWithLaTeX(t *testing.T) {
 	dir, baseline, run := awkwardResults(t)
 	speceval(t, "report", "--out", filepath.Join(dir, "table.tex"), baseline, run)
