@@ -3,7 +3,6 @@ package specdecode
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -12,6 +11,7 @@ import (
 // Codes of the warnings that advice can give.
 const (
 	DraftersDiffer Code = "drafters_differ" // one run does not predict another's tokens per step
+	UnsteadyTiming Code = "unsteady_timing" // step times show that something else was slowing the server
 	RoughAdvice    Code = "rough_advice"    // a figure that advice needs is missing, and another stands in
 )
 
@@ -100,7 +100,10 @@ func Advise(runs []AdviceRun) (Advice, error) {
 		a.warn(PartlyCompared, "the advice rests on %d of %d requests: the rest are missing from a run, looped or were blank in only some, "+
 			"overlapped another client's, or lack a count or a timing", used, most)
 	}
-	a.crossCheck(addUp(samples))
+	a.checkNeighbours(addUp(samples))
+	for _, run := range runs {
+		a.checkSteady(run)
+	}
 
 	advice := Advice{Choice: a.choose(samples), Basis: a.basis(), BaselineEstimated: a.costKnown && a.measured[0] > 0, Warnings: a.warnings}
 	if advice.Basis == FromRunCurve {
@@ -203,19 +206,6 @@ func (a *adviser) sums(request sharedRequest) []float64 {
 		}
 	}
 	return sums
-}
-
-// crossCheck predicts each measured draft length from the next. Few servers name their drafter.
-func (a *adviser) crossCheck(total []float64) {
-	const tolerance = 0.10
-	for i, longer := range a.measured[1:] {
-		k := a.measured[i]
-		predicted, measured := a.tokensPerStepFrom(total, longer, k), a.tokensPerStep(total, k)
-		if k > 0 && math.Abs(predicted/measured-1) > tolerance {
-			a.warn(DraftersDiffer, "the run at k=%d predicts %.2f tokens a step at k=%d, where %.2f were measured: "+
-				"check that both used the same drafter, and trust only the measured rows", longer, predicted, k, measured)
-		}
-	}
 }
 
 func (a *adviser) choose(samples []sample) Choice {

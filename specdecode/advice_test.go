@@ -278,6 +278,22 @@ func TestAdviceNoticesAnotherDrafter(t *testing.T) {
 	}
 }
 
+func TestAdviceNoticesABusyMachine(t *testing.T) {
+	w := newDraftWorld(1, 12, 300, modelDrafter)
+	for name, slow := range map[string]func(*Record){
+		"for a whole run": func(r *Record) { slowed(r, 2) },
+		"for a spell": func(r *Record) {
+			if r.Name() == "4" {
+				slowed(r, 4)
+			}
+		},
+	} {
+		if advice := adviceFrom(t, w.run(2, slow), w.run(6)); len(advice.Warnings) != 1 || !warnsOf(advice, UnsteadyTiming) {
+			t.Errorf("%s: warnings %v", name, advice.Warnings)
+		}
+	}
+}
+
 func TestAdviceGivesTauWhereStepsWereNotCounted(t *testing.T) {
 	w := newDraftWorld(1, 24, 300, modelDrafter)
 	advice := adviceFrom(t, w.run(0), w.run(3, func(r *Record) { r.Steps, r.StepTokens = nil, nil }))

@@ -72,8 +72,8 @@ Speedup is end to end, over no speculation, for one request at a time; under loa
 usually smaller. ± is a 95% interval that allows for noise between runs; ~ marks no clear change.
 Extrapolated rows are optimistic for an MTP or EAGLE head, which gets worse with depth.
 
-Try k=2: it should give 1.42x the speed without speculation (1.31 to 1.55). It is not clearly ahead
-of k=3, 4.
+Try k=2: it should give 1.42x the speed without speculation (1.31 to 1.55). The measured k=3 is at
+1.40x. The best could also be k=3, 4.
 Server setting: "num_speculative_tokens": 2 in --speculative-config
 `
 	if o.stdout != want || o.stderr != "" {
@@ -134,6 +134,8 @@ func TestAdviseConclusions(t *testing.T) {
 	runCLI(t, "advise", "--baseline", plain, saveDrafting(t, "free.json", 3, 25)).expect(t, 0, "Try k=8", "Speed still rises")
 	runCLI(t, "advise", saveDrafting(t, "k1.json", 1, 31), saveDrafting(t, "k6.json", 6, 61)).expect(t, 0, "There is no baseline", "Try k=2")
 
+	runCLI(t, "advise", plain, saveDrafting(t, "k2.json", 2, 37)).expect(t, 0, "Use k=2: it gave 1.43x")
+	runCLI(t, "advise", plain, saveDrafting(t, "even.json", 1, 40)).expect(t, 0, "The gain is not certain: `speceval run --baseline-target`")
 	runCLI(t, "advise", "k6.json").expect(t, 0, "break-even step ms", "No best k", "add a run without speculation as --baseline")
 	if o := runCLI(t, "advise", "--json", "k6.json").expect(t, 0); strings.Contains(o.stdout, `"best_k"`) || strings.Contains(o.stdout, `"speedup"`) {
 		t.Errorf("a cost was made up: %s", o.stdout)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"speceval/internal/result"
 	"speceval/specdecode"
 )
 
@@ -138,7 +139,7 @@ func (a Advice) summary() string {
 	}
 	rivals := slices.DeleteFunc(slices.Clone(a.PlausibleK), func(k int) bool { return k == 0 || k == *a.BestK })
 	if *a.BestK == 0 {
-		closest := slices.MaxFunc(a.Candidates, func(p, q specdecode.Prediction) int { return cmp.Compare(*p.Speedup, *q.Speedup) })
+		closest := fastest(a.Candidates)
 		text := fmt.Sprintf("Do not speculate with this drafter: its best is k=%d, at %s.", closest.K, speedWords(closest))
 		if len(rivals) > 0 {
 			text += fmt.Sprintf(" A gain at k=%s is not ruled out.", a.spans(rivals))
@@ -147,19 +148,36 @@ func (a Advice) summary() string {
 	}
 	best := *a.At(*a.BestK)
 	text := fmt.Sprintf("Try k=%d: it should give %s.", best.K, speedWords(best))
-	if best.Measured {
+	if measured := fastest(slices.DeleteFunc(slices.Clone(a.Candidates), func(p specdecode.Prediction) bool { return !p.Measured })); !best.Measured {
+		text += fmt.Sprintf(" The measured k=%d is at %.2fx.", measured.K, *measured.Speedup)
+	} else if !a.BaselineEstimated {
 		text = fmt.Sprintf("Use k=%d: it gave %s.", best.K, speedWords(best))
 	}
 	if len(rivals) > 0 {
-		text += fmt.Sprintf(" It is not clearly ahead of k=%s.", a.spans(rivals))
+		text += fmt.Sprintf(" The best could also be k=%s.", a.spans(rivals))
 	}
 	if slices.Contains(a.PlausibleK, 0) {
-		text += " The gain is not certain: `speceval run --baseline-target` measures it without noise between runs."
+		text += " The gain is not certain: " + a.surerBy() + "."
 	}
 	if best.K == a.Candidates[len(a.Candidates)-1].K {
 		text += " Speed still rises there, so measure it and ask again."
 	}
 	return text
+}
+
+func fastest(predictions []specdecode.Prediction) specdecode.Prediction {
+	return slices.MaxFunc(predictions, func(p, q specdecode.Prediction) int { return cmp.Compare(*p.Speedup, *q.Speedup) })
+}
+
+// surerBy says what would narrow the speedups most.
+func (a Advice) surerBy() string {
+	switch {
+	case a.BaselineEstimated:
+		return "add a run without speculation as --baseline"
+	case slices.ContainsFunc(a.files[1:], func(f *result.File) bool { return !result.Interleaved(a.files[0], f) }):
+		return "`speceval run --baseline-target` measures it without noise between runs"
+	}
+	return "measure that k, on more prompts"
 }
 
 func speedWords(p specdecode.Prediction) string {
