@@ -13,7 +13,7 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [README.md, CHANGELOG.md, docs/**/*, deploy/**/*]
+    files: [README.md, CHANGELOG.md, docs, deploy]
 checksum:
   name_template: checksums.txt
 changelog:

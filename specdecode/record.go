@@ -5,6 +5,7 @@
 package specdecode
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -109,8 +110,11 @@ func (r Record) Output() string {
 
 // Name is the id as text.
 func (r Record) Name() string {
+	if len(r.ID) >= 2 && r.ID[0] == '"' && !bytes.ContainsRune(r.ID, '\\') { // sorting and pairing ask often
+		return string(r.ID[1 : len(r.ID)-1])
+	}
 	var name string
-	if json.Unmarshal(r.ID, &name) != nil {
+	if !bytes.HasPrefix(r.ID, []byte(`"`)) || json.Unmarshal(r.ID, &name) != nil {
 		return string(r.ID)
 	}
 	return name

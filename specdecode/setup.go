@@ -1,8 +1,10 @@
 package specdecode
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -43,6 +45,38 @@ type Server struct {
 	DraftModel  string `json:"draft_model,omitempty"`
 	Tree        bool   `json:"tree,omitempty"`  // a draft is a tree, not a chain
 	Lossy       string `json:"lossy,omitempty"` // the setting that fakes or loosens acceptance
+	// Probes show the drafter by what it does, since few servers say which one they have.
+	Probes []Probe `json:"probes,omitempty"`
+}
+
+// Probe is how the drafter did on one warm-up.
+type Probe struct {
+	ReplyHash   string `json:"reply_hash"`
+	DraftTokens int    `json:"draft_tokens"`
+	Accepted    int    `json:"accepted"`
+}
+
+// NewProbe sums up a record that has counts.
+func NewProbe(r Record) Probe {
+	return Probe{fmt.Sprintf("%.8x", sha256.Sum256([]byte(r.Text))), r.Spec.DraftTokens, r.Spec.Accepted}
+}
+
+// drafterChange compares the probes whose replies are identical, which one drafter drafts alike.
+func drafterChange(before, now []Probe) string {
+	var was, is Probe
+	for _, earlier := range before {
+		if i := slices.IndexFunc(now, func(p Probe) bool { return p.ReplyHash == earlier.ReplyHash }); i >= 0 {
+			was.DraftTokens, was.Accepted = was.DraftTokens+earlier.DraftTokens, was.Accepted+earlier.Accepted
+			is.DraftTokens, is.Accepted = is.DraftTokens+now[i].DraftTokens, is.Accepted+now[i].Accepted
+		}
+	}
+	// A restart can pick other kernels, whose rounding flips a draft or two.
+	differs := func(a, b int) bool { return max(a-b, b-a) > max(4, max(a, b)/10) }
+	if !differs(was.DraftTokens, is.DraftTokens) && !differs(was.Accepted, is.Accepted) {
+		return ""
+	}
+	return fmt.Sprintf("its drafter is another: for the same warm-up replies, %d of %d draft tokens were accepted and now %d of %d",
+		was.Accepted, was.DraftTokens, is.Accepted, is.DraftTokens)
 }
 
 // Change names the first thing that both set-ups reveal and that differs, or is empty.
@@ -66,5 +100,5 @@ func (s Server) Change(now Server) string {
 			return fmt.Sprintf("its %s was %s and is now %s", name, was, is)
 		}
 	}
-	return ""
+	return drafterChange(s.Probes, now.Probes)
 }

@@ -44,6 +44,9 @@ func FigureWarnings(f Figures, k int) []Warning {
 			"only %.0f%% of steps had a draft, so tau %.2f overstates the gain: a step gave %.2f tokens on average",
 			100**f.DraftCoverage, *f.Tau, *f.TokensPerStep)})
 	}
+	if f.DraftCoverage != nil && *f.DraftCoverage == 0 {
+		warnings = append(warnings, Warning{LowDraftCoverage, "no step had a draft, so there is no tau"})
+	}
 	if k > 0 && f.DraftLength != nil && (*f.DraftLength < 0.9*float64(k) || *f.DraftLength > float64(k)) {
 		warnings = append(warnings, Warning{UnevenDraftLength, fmt.Sprintf(
 			"a draft had %.2f tokens on average while k is %d (tree or adaptive drafting), so accept_rate is not the mean of the positions",

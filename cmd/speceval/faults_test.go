@@ -134,16 +134,24 @@ func TestReplicas(t *testing.T) {
 }
 
 func TestServerThatComesBackDifferent(t *testing.T) {
-	t.Chdir(t.TempDir())
-	s := serveToyWith(t, drafting)
-	s.onChat = func(n int, _ http.ResponseWriter, _ *http.Request) bool {
-		if n == 4 {
-			s.restart(toy.New(toy.Config{K: 3, DraftOrder: 2}))
+	// vLLM's fingerprint does not cover every setting of the drafter.
+	for sign, hidden := range map[string]string{"fingerprint": "nothing", "drafter is another": "system_fingerprint"} {
+		t.Chdir(t.TempDir())
+		s := serveToyWith(t, drafting)
+		s.onChat = func(n int, w http.ResponseWriter, r *http.Request) bool {
+			if n == 4 {
+				s.restart(toy.New(toy.Config{K: 3, DraftOrder: 2}))
+			}
+			_, _ = io.WriteString(w, strings.ReplaceAll(s.recorded(r), `"`+hidden+`"`, `"hidden"`))
+			return true
 		}
-		return false
+		runCLI(t, s.runArgs()...).expect(t, exitFailed, "came back different", sign)
+		runCLI(t, s.runArgs("--resume")...).expect(t, exitUsage, "cannot resume", sign)
+		if sign == "fingerprint" {
+			putFile(t, "r.json.partial", strings.ReplaceAll(contentOf(t, "r.json.partial"), `"warmup":2`, `"warmup":0`))
+			runCLI(t, s.runArgs("--resume", "--warmup", "0")...).expect(t, exitUsage, "cannot resume", sign)
+		}
 	}
-	runCLI(t, s.runArgs()...).expect(t, exitFailed, "came back different", "fingerprint")
-	runCLI(t, s.runArgs("--resume")...).expect(t, exitUsage, "cannot resume", "fingerprint")
 }
 
 func TestWithoutUsableMetrics(t *testing.T) {

@@ -107,6 +107,12 @@ func (m *measurement) saveHeader() error {
 	if reflect.DeepEqual(server, m.header.Server) {
 		return nil
 	}
+	// Without warm-ups, a resumed run's first reply is the first to show the server's fingerprint.
+	if m.header.Provenance.Resumed > 0 && m.header.Server.URL == "" {
+		if err := m.checkSameServer(); err != nil {
+			return exitError{exitUsage, err}
+		}
+	}
 	m.header.Server = server
 	return m.explain(m.journal.SetHeader(m.header))
 }

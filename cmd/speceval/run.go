@@ -113,7 +113,6 @@ func runSides(c *cli.Context, con *console, out string) ([]side, error) {
 func measureSides(c *cli.Context, con *console, header result.File, sides []side) ([]*result.File, error) {
 	var measurements []*measurement
 	var files []*result.File
-	pairing := rand.Text()
 	for _, s := range sides {
 		m, err := claim(con, s.out, c.Bool("resume"), c.String("prompts"), c.String("ca-cert"))
 		if err != nil {
@@ -121,10 +120,14 @@ func measureSides(c *cli.Context, con *console, header result.File, sides []side
 		}
 		defer m.close()
 		m.name, m.resumeHint = s.name, fmt.Sprintf(": run the same command with --resume --out %s", sides[len(sides)-1].out)
-		measurements, files, pairing = append(measurements, m), append(files, m.file()), cmp.Or(m.file().Settings.Pairing, pairing)
+		measurements, files = append(measurements, m), append(files, m.file())
 	}
 	if len(sides) > 1 {
-		header.Settings.Pairing = pairing
+		// Two servers that take turns are never more than a request apart.
+		if a, b := len(files[0].Records), len(files[1].Records); max(a-b, b-a) > 1 {
+			return nil, fmt.Errorf("cannot resume: the baseline's journal has %d requests and the candidate's %d, so they would not be measured in turn", a, b)
+		}
+		header.Settings.Pairing = cmp.Or(files[0].Settings.Pairing, files[1].Settings.Pairing, rand.Text())
 	}
 	for i, m := range measurements {
 		if err := m.connect(c.Context, sides[i].options, header); err != nil {

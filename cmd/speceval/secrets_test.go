@@ -94,3 +94,20 @@ func TestPrivateCertificateAuthority(t *testing.T) {
 	runCLI(t, s.runArgs()...).expect(t, exitFailed, "certificate")
 	s.run(t, "--ca-cert", putFile(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}))))
 }
+
+func TestRedactedResultNamesNoServer(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s := contract{routes: ownedBy("vllm"), ending: plainEnding}.serve(t)
+	s.onChat = func(n int, w http.ResponseWriter, _ *http.Request) bool {
+		if n%6 == 3 {
+			http.Error(w, "cannot answer PRIVATE", http.StatusBadGateway)
+		}
+		return n%6 == 3
+	}
+	s.run(t, "--system", "PRIVATE")
+	s.load(t, "--concurrency 1 --max-requests 6 --system PRIVATE --show-replies")
+	for _, name := range []string{"r.json", "l.json"} {
+		got := runCLI(t, "report", "--redact", "--format", "json", name).expect(t, 0, "no_metrics")
+		got.lacks(t, "PRIVATE", "127.0.0.1", "one two three")
+	}
+}

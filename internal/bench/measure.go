@@ -18,6 +18,7 @@ const (
 	attempts = 3
 	// warmupTokens is enough for a server to compile and capture its decode path.
 	warmupTokens = 64
+	mostProbes   = 8
 )
 
 // foreignError means that another client's work is in the counters around a request.
@@ -43,8 +44,12 @@ func (t *Target) Warm(ctx context.Context, warmups []prompts.Prompt) error {
 			t.Notify("repeating a warm-up, because " + a.Reason)
 			return nil
 		}}
-		if _, err := t.measure(ctx, &client.Question{Prompt: p, Salt: rand.Text()}, ask); err != nil {
+		record, err := t.measure(ctx, &client.Question{Prompt: p, Salt: rand.Text()}, ask)
+		if err != nil {
 			return fmt.Errorf("warm-up: %w", err)
+		}
+		if record.Spec != nil && request.Greedy() && !record.Has(specdecode.ForeignTraffic) && len(t.Server.Probes) < mostProbes {
+			t.Server.Probes = append(t.Server.Probes, specdecode.NewProbe(record))
 		}
 	}
 	return nil

@@ -60,6 +60,9 @@ func Run(ctx context.Context, plan Plan, lanes ...Lane) error {
 	done := make([]recordIndex, len(lanes))
 	for i, lane := range lanes {
 		done[i] = indexRecords(lane.Done)
+		for _, record := range lane.Done {
+			lane.Target.seen.add(record)
+		}
 	}
 	firstLane := map[string]int{} // by category, so that the order alternates within each too
 	for _, prompt := range plan.Prompts {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"speceval/internal/result"
@@ -49,13 +50,15 @@ func categoryLabel(name string) string {
 	return name
 }
 
-// positionsCell has intervals while they fit a line.
+// positionsCell has intervals while they fit a line, and say something about a share.
 func positionsCell(shares []float64, intervals []specdecode.Interval) Cell {
 	const mostWithIntervals, most = 3, 6
+	withIntervals := len(shares) <= mostWithIntervals && len(intervals) == len(shares) &&
+		!slices.ContainsFunc(intervals, func(i specdecode.Interval) bool { return i.HalfWidth() > 0.99 })
 	var parts []string
 	for i, share := range shares {
 		switch {
-		case len(shares) <= mostWithIntervals && len(intervals) == len(shares):
+		case withIntervals:
 			parts = append(parts, fmt.Sprintf("%.2f±%s", share, strings.TrimPrefix(fmt.Sprintf("%.2f", intervals[i].HalfWidth()), "0")))
 		case len(shares) <= most || i < most-2 || i == len(shares)-1:
 			parts = append(parts, fmt.Sprintf("%.2f", share))

@@ -165,12 +165,6 @@ func (s *Study) Entries() []*Entry { return slices.Concat(s.Runs, s.Loads) }
 // Redact leaves out prompts and replies. Figures that needed them have been computed, and stay.
 func (s *Study) Redact() {
 	for _, e := range s.Entries() {
-		// A server's error can quote the prompt, and ours can give the server's address.
-		for _, level := range e.Levels {
-			for i, w := range level.Warnings {
-				level.Warnings[i].Message, _, _ = strings.Cut(w.Message, "; the first because")
-			}
-		}
 		e.Redact()
 	}
 }

@@ -37,11 +37,8 @@ func (f *File) Summarize() {
 	speed := func(category string) *float64 { return f.Categories[category].TokensPerS }
 	f.Headline = Headline{f.Model, speed("code"), speed("math"), speed("chat"), speed("tool"), overall.TokensPerS, overall.Tau, overall.AcceptPerPos}
 
-	f.Warnings = slices.Concat(f.Warnings,
-		specdecode.FigureWarnings(overall.Figures, f.Server.K), specdecode.RecordWarnings(f.Records, f.Discarded))
-	if f.Warnings == nil {
-		f.Warnings = []specdecode.Warning{}
-	}
+	f.Warnings = append(f.Warnings, specdecode.FigureWarnings(overall.Figures, f.Server.K)...)
+	f.Warnings = append(f.Warnings, specdecode.RecordWarnings(f.Records, f.Discarded)...)
 }
 
 // CategoryNames lists the categories that have records, in stored order.
@@ -82,24 +79,4 @@ func (h Headline) Line() string {
 	}
 	line, _ := json.Marshal(h) // figures are finite
 	return "RESULT " + string(line)
-}
-
-// Redact leaves out prompts, replies and the server's address, for a result that is to be published.
-// Every figure stays.
-func (f *File) Redact() {
-	f.Redacted, f.Prompts, f.Server.URL = true, nil, ""
-	redact := func(records []specdecode.Record) {
-		for i := range records {
-			r := &records[i]
-			r.Text, r.History, r.ToolCalls, r.Rivals, r.StepBytes, r.TokenBytes = "", nil, nil, nil, nil, nil
-		}
-	}
-	redact(f.Records)
-	for _, level := range f.Levels {
-		redact(level.Records)
-	}
-	for i := range f.Discarded {
-		f.Discarded[i].Reason = "(left out)" // a server's error can quote the prompt
-	}
-	f.Summarize()
 }

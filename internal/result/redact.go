@@ -1,0 +1,42 @@
+package result
+
+import (
+	"strings"
+
+	"speceval/specdecode"
+)
+
+// Redact leaves out prompts, replies and the server's address, for a result that is to be published.
+// Every figure stays.
+func (f *File) Redact() {
+	f.Redacted, f.Prompts, f.Server.URL = true, nil, ""
+	redactRecords(f.Records)
+	redactWarnings(f.Server.Limits)
+	for _, level := range f.Levels {
+		redactRecords(level.Records)
+		redactWarnings(level.Warnings)
+	}
+	for i := range f.Discarded {
+		f.Discarded[i].Reason = "(left out)"
+	}
+	f.Summarize()
+}
+
+func redactRecords(records []specdecode.Record) {
+	for i := range records {
+		r := &records[i]
+		r.Text, r.History, r.ToolCalls, r.Rivals, r.StepBytes, r.TokenBytes = "", nil, nil, nil, nil, nil
+	}
+}
+
+// redactWarnings cuts the causes: a server's error can quote the prompt, and ours can give an address.
+func redactWarnings(warnings []specdecode.Warning) {
+	for i, w := range warnings {
+		switch w.Code {
+		case specdecode.NoMetrics:
+			warnings[i].Message = "the server's counters could not be used"
+		case specdecode.FailedRequests:
+			warnings[i].Message, _, _ = strings.Cut(w.Message, "; the first because")
+		}
+	}
+}
