@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// binary is the speceval under test.
+// binary is the speceval under test, built as for a release.
 var binary string
 
 func TestMain(m *testing.M) {
@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "speceval")
-	if out, err := exec.Command("go", "build", "-o", binary, "../cmd/speceval").CombinedOutput(); err != nil {
+	if out, err := exec.Command("env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "../cmd/speceval").CombinedOutput(); err != nil {
 		log.Panicf("%v\n%s", err, out)
 	}
 	m.Run()

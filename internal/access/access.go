@@ -4,6 +4,7 @@ package access
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -62,9 +63,12 @@ func New(o Options) (*Access, error) {
 	}
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
+		DialContext:         dial,
 		TLSHandshakeTimeout: 15 * time.Second,
 		MaxIdleConnsPerHost: 1 << 16,
+		// Each stream has its own, and a chunk is a few hundred bytes.
+		ReadBufferSize:  1024,
+		WriteBufferSize: 1024,
 		// Servers close idle connections after 5 s, and a request that meets the close is lost.
 		IdleConnTimeout:    4 * time.Second,
 		DisableCompression: true, // a compressor holds chunks back
@@ -85,6 +89,14 @@ func New(o Options) (*Access, error) {
 	}
 	a.next = transport
 	return a, nil
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: 15 * time.Second}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return quiet(conn.(*net.TCPConn))
 }
 
 // Parse reads an http or https address. A user and password in it are taken out and kept for its origin.

@@ -14,11 +14,15 @@ import (
 	json "github.com/goccy/go-json"
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/packages/ssestream"
 )
 
 // MaxReplyBytes is the most that one reply's events may add up to.
 const MaxReplyBytes = 512 << 20
+
+// noParams spares the SDK from encoding a body that ours replaces.
+var noParams = param.NullStruct[openai.ChatCompletionNewParams]()
 
 var (
 	errSilence  = errors.New("silence")
@@ -37,9 +41,7 @@ func (c *Client) Ask(ctx context.Context, t *Template, q Question) (*Reply, erro
 	silence := time.AfterFunc(c.silence, func() { cancel(errSilence) })
 	defer silence.Stop()
 
-	var response *http.Response
-	_, err := c.chat.New(asking, openai.ChatCompletionNewParams{},
-		option.WithRequestBody("application/json", c.body(t, q)), option.WithResponseBodyInto(&response))
+	response, err := c.post(asking, c.body(t, q))
 	if err == nil {
 		defer response.Body.Close()
 		err = c.read(response, reply, silence)
@@ -58,6 +60,14 @@ func (c *Client) Ask(ctx context.Context, t *Template, q Question) (*Reply, erro
 		return nil, failure
 	}
 	return nil, &Error{Cause: Connection, Message: "the connection broke during the reply: " + c.quote(err.Error())}
+}
+
+// post is apart from Ask so that the SDK's large frames are off the stack while a reply streams.
+//
+//go:noinline
+func (c *Client) post(ctx context.Context, body []byte) (response *http.Response, err error) {
+	_, err = c.chat.New(ctx, noParams, option.WithRequestBody("application/json", body), option.WithResponseBodyInto(&response))
+	return response, err
 }
 
 func (c *Client) read(response *http.Response, reply *Reply, silence *time.Timer) error {
