@@ -2,6 +2,7 @@ package specdecode
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -62,7 +63,7 @@ func RecordWarnings(records []Record, discarded []Attempt) []Warning {
 		{ForeignTraffic, "overlapped another client's: their acceptance is exact, but their timings are not this server's best"},
 		{LoopingOutput, "ended in a loop, which any drafter predicts: acceptance and speed read high"},
 		{BlankOutput, "gave no text: check the model and its chat template"},
-		{BufferedStream, "arrived in a burst, so have no first-token, decode or step time: turn off buffering in the proxy"},
+		{BufferedStream, "arrived in a burst, so their steps cannot be timed: a proxy is buffering, or the server is overloaded"},
 	} {
 		var names []string
 		for i := range records {
@@ -72,7 +73,7 @@ func RecordWarnings(records []Record, discarded []Attempt) []Warning {
 		}
 		if len(names) > 0 {
 			warnings = append(warnings, Warning{flag.Code,
-				fmt.Sprintf("%d of %d requests (%s) %s", len(names), len(records), ListSome(names), flag.Message)})
+				fmt.Sprintf("%d of %d requests (%s) %s", len(names), len(records), ListSome(slices.Compact(names)), flag.Message)})
 		}
 	}
 	for _, code := range []Code{ForeignTraffic, ServerRestarted, Retried} {

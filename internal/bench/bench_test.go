@@ -3,6 +3,8 @@ package bench
 import (
 	"fmt"
 	"math"
+	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -41,11 +43,29 @@ func TestPoissonArrivals(t *testing.T) {
 }
 
 func TestLagIsJudgedByItsUsualSize(t *testing.T) {
-	if got := lagWarnings(specdecode.Tally{0: 95, 400: 5}); got != nil {
+	if got := lagWarnings(specdecode.Tally{0: 950, 30: 45, 400: 5}); got != nil {
 		t.Errorf("a few hiccups: %v", got)
 	}
 	if got := lagWarnings(specdecode.Tally{0: 70, 30: 30}); len(got) != 1 || got[0].Code != specdecode.ClientLag {
 		t.Errorf("late a third of the time: %v", got)
+	}
+}
+
+func TestLagSeesAQueueOfOurOwn(t *testing.T) {
+	stop, err := watchLag()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var busy sync.WaitGroup
+	for range 400 * runtime.GOMAXPROCS(0) {
+		busy.Go(func() {
+			for start := time.Now(); time.Since(start) < time.Millisecond; {
+			}
+		})
+	}
+	busy.Wait()
+	if got := stop(); len(got) != 1 {
+		t.Errorf("got %v", got)
 	}
 }
 

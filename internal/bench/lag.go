@@ -1,51 +1,57 @@
 package bench
 
 import (
+	"encoding/binary"
 	"fmt"
+	"os"
 	"time"
 
 	"speceval/specdecode"
 )
 
-const (
-	lagProbeEvery = 25 * time.Millisecond
-	// tolerableLag is the delay, one time in ten, past which our own process shows in the timings.
-	tolerableLag = 10 * time.Millisecond
-)
+const lagProbeEvery = 25 * time.Millisecond
 
-// lagWatch measures how late this process wakes. A chunk that arrives waits about as long to be read.
-type lagWatch struct {
-	done chan struct{}
-	late chan specdecode.Tally
-}
-
-func watchLag() lagWatch {
-	w := lagWatch{make(chan struct{}), make(chan specdecode.Tally)}
+// watchLag measures how long a chunk that has arrived waits to be read, by sending probes down a
+// pipe: they queue for the processor and the network poller just as chunks do.
+func watchLag() (stop func() []specdecode.Warning, err error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	start, done, lateMS := time.Now(), make(chan struct{}), make(chan specdecode.Tally)
 	go func() {
-		late := specdecode.Tally{}
-		for due := time.Now().Add(lagProbeEvery); ; due = due.Add(lagProbeEvery) {
+		defer writer.Close()
+		for due := lagProbeEvery; ; due += lagProbeEvery {
 			select {
-			case <-time.After(time.Until(due)):
-				late[int(time.Since(due).Milliseconds())]++
-			case <-w.done:
-				w.late <- late
+			case <-time.After(due - time.Since(start)):
+				_ = binary.Write(writer, binary.LittleEndian, due) // a lost probe is one sample fewer
+			case <-done:
 				return
 			}
 		}
 	}()
-	return w
+	go func() {
+		defer reader.Close()
+		late := specdecode.Tally{}
+		for due := time.Duration(0); binary.Read(reader, binary.LittleEndian, &due) == nil; {
+			late[int((time.Since(start)-due).Milliseconds())]++
+		}
+		lateMS <- late
+	}()
+	return func() []specdecode.Warning {
+		close(done)
+		return lagWarnings(<-lateMS)
+	}, nil
 }
 
-func (w lagWatch) stop() []specdecode.Warning {
-	close(w.done)
-	return lagWarnings(<-w.late)
-}
-
+// lagWarnings minds a short lag that is common, and a long one that is not: a level's first
+// requests all start in the same moment.
 func lagWarnings(lateMS specdecode.Tally) []specdecode.Warning {
+	const common, rare = 10, 50
 	late := lateMS.Distribution(1)
-	if late == nil || late.P90 <= float64(tolerableLag.Milliseconds()) {
+	if late == nil || (late.P90 <= common && late.P99 <= rare) {
 		return nil
 	}
 	return []specdecode.Warning{{Code: specdecode.ClientLag, Message: fmt.Sprintf(
-		"speceval itself ran %.0f ms late or more a tenth of the time, and that is in the timings: give it a free core, or lower the load", late.P90)}}
+		"speceval itself read late (%.0f ms at p90, %.0f ms at p99), and that is in the timings: give it more cores, or lower the load", late.P90, late.P99)}}
 }

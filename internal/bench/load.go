@@ -62,9 +62,12 @@ func (t *Target) Load(ctx context.Context, s Schedule, w Workload) (specdecode.L
 		run.hashes = append(run.hashes, p.Hash())
 	}
 
-	lag := watchLag()
+	stopLagWatch, err := watchLag()
+	if err != nil {
+		return run.level, err
+	}
 	run.dispatch(sending, s)
-	lagWarnings := lag.stop()
+	lagWarnings := stopLagWatch()
 
 	level := &run.level
 	if err := context.Cause(sending); err != nil {
@@ -80,7 +83,11 @@ func (t *Target) Load(ctx context.Context, s Schedule, w Workload) (specdecode.L
 	level.Summarize()
 	level.Warnings = append(level.Warnings, lagWarnings...)
 	level.Warnings = append(level.Warnings, specdecode.FigureWarnings(level.Figures, t.Server.K)...)
-	level.Warnings = append(level.Warnings, specdecode.RecordWarnings(level.Records, nil)...)
+	for _, w := range specdecode.RecordWarnings(level.Records, nil) {
+		if w.Code != specdecode.BufferedStream || lagWarnings == nil { // a late reader sees bursts too
+			level.Warnings = append(level.Warnings, w)
+		}
+	}
 	return *level, nil
 }
 
