@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	exampleLine = regexp.MustCompile(`(?m)^(?:    )?speceval ((?:demo|run|load|compare|gate|advise|report|watch) -?[^\n]*|demo|run)$`)
+	exampleLine = regexp.MustCompile("(?m)(?:^|^    |\\| `)speceval ((?:demo|run|load|compare|gate|advise|report|watch)\\b[^\n`]*)")
 	exampleWord = regexp.MustCompile(`"[^"]*"|'[^']*'|#.*|\S+`)
 	draftLength = regexp.MustCompile(`^k(\d)\.json$`)
 )

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -63,20 +62,13 @@ func NewProbe(r Record) Probe {
 
 // drafterChange compares the probes whose replies are identical, which one drafter drafts alike.
 func drafterChange(before, now []Probe) string {
-	var was, is Probe
-	for _, earlier := range before {
-		if i := slices.IndexFunc(now, func(p Probe) bool { return p.ReplyHash == earlier.ReplyHash }); i >= 0 {
-			was.DraftTokens, was.Accepted = was.DraftTokens+earlier.DraftTokens, was.Accepted+earlier.Accepted
-			is.DraftTokens, is.Accepted = is.DraftTokens+now[i].DraftTokens, is.Accepted+now[i].Accepted
+	for i, was := range before[:min(len(before), len(now))] {
+		if is := now[i]; was.ReplyHash == is.ReplyHash && was != is {
+			return fmt.Sprintf("its drafter is another: for the same warm-up reply, %d of %d draft tokens were accepted and now %d of %d",
+				was.Accepted, was.DraftTokens, is.Accepted, is.DraftTokens)
 		}
 	}
-	// A restart can pick other kernels, whose rounding flips a draft or two.
-	differs := func(a, b int) bool { return max(a-b, b-a) > max(4, max(a, b)/10) }
-	if !differs(was.DraftTokens, is.DraftTokens) && !differs(was.Accepted, is.Accepted) {
-		return ""
-	}
-	return fmt.Sprintf("its drafter is another: for the same warm-up replies, %d of %d draft tokens were accepted and now %d of %d",
-		was.Accepted, was.DraftTokens, is.Accepted, is.DraftTokens)
+	return ""
 }
 
 // Change names the first thing that both set-ups reveal and that differs, or is empty.

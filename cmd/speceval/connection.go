@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/url"
 	"slices"
 	"time"
 
@@ -99,14 +100,20 @@ func optionsFor(c *cli.Context, con *console, prefix, address string, given acce
 		if address == "none" {
 			return options, fmt.Errorf("--%smetrics-url none cannot be given with other URLs", prefix)
 		}
-		u, err := credentials.Parse(address)
+		u, err := parseMetricsURL(credentials, address)
 		if err != nil {
 			return options, fmt.Errorf("--%smetrics-url: %w", prefix, err)
-		}
-		if u.Path == "" || u.Path == "/" {
-			u.Path = "/metrics"
 		}
 		options.MetricsURLs = append(options.MetricsURLs, u)
 	}
 	return options, nil
+}
+
+// parseMetricsURL takes a bare address to mean its /metrics.
+func parseMetricsURL(credentials *access.Access, address string) (*url.URL, error) {
+	u, err := credentials.Parse(address)
+	if err == nil && (u.Path == "" || u.Path == "/") {
+		u.Path = "/metrics"
+	}
+	return u, err
 }

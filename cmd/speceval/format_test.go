@@ -65,7 +65,7 @@ func TestOutputFitsTheSchema(t *testing.T) {
 	}
 }
 
-// The files in testdata/results were written by releases. They are never edited.
+// The files in testdata/results are never edited. Those in script/ are a run cut down to the Python script's keys.
 func TestStoredResultsOpenWhole(t *testing.T) {
 	stored, _ := filepath.Glob(filepath.Join(projectRoot, "testdata/results/*/*"))
 	if len(stored) < 5 {

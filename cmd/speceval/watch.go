@@ -135,12 +135,9 @@ func openReplicas(c *cli.Context, con *console) (readInterval, error) {
 	}
 	var endpoints []*scrape.Endpoint
 	for _, raw := range c.StringSlice("metrics-url") {
-		address, err := acc.Parse(raw)
+		address, err := parseMetricsURL(acc, raw)
 		if err != nil {
 			return nil, fmt.Errorf("--metrics-url: %w", err)
-		}
-		if strings.Trim(address.Path, "/") == "" {
-			address.Path = "/metrics"
 		}
 		acc.Trust(address)
 		endpoints = append(endpoints, &scrape.Endpoint{URL: address, Client: acc.HTTP()})

@@ -58,14 +58,7 @@ func settingsDifference(a, b *File) string {
 	}
 	var differences []string
 	if !a.FromScript() && !b.FromScript() {
-		ours, theirs := a.workload(), b.workload()
-		both := maps.Clone(ours)
-		maps.Copy(both, theirs)
-		for _, key := range slices.Sorted(maps.Keys(both)) {
-			if ours[key] != theirs[key] {
-				differences = append(differences, fmt.Sprintf("%s is %s in the first and %s in the second", key, cmp.Or(ours[key], "not set"), cmp.Or(theirs[key], "not set")))
-			}
-		}
+		differences = describeDifferences(a.workload(), b.workload(), "%s is %s in the first and %s in the second")
 	} else if a.Synthetic() != b.Synthetic() {
 		differences = []string{"only one of them forces replies past their end (ignore_eos)"}
 	}
@@ -73,6 +66,18 @@ func settingsDifference(a, b *File) string {
 		return ""
 	}
 	return strings.Join(differences, "; ") + ". Measure both with the same settings"
+}
+
+// describeDifferences formats the name and both values of each setting that differs.
+func describeDifferences(first, second map[string]string, format string) (differences []string) {
+	both := maps.Clone(first)
+	maps.Copy(both, second)
+	for _, name := range slices.Sorted(maps.Keys(both)) {
+		if first[name] != second[name] {
+			differences = append(differences, fmt.Sprintf(format, name, cmp.Or(first[name], "not set"), cmp.Or(second[name], "not set")))
+		}
+	}
+	return differences
 }
 
 // workload is the settings that two files must share, as canonical JSON by dotted key.

@@ -3,21 +3,16 @@ package result
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"speceval/prompts"
 )
 
-// Unlike names the first setting in which a new run differs from this unfinished one, or is empty.
+// Unlike names the settings in which a new run differs from this unfinished one, or is empty.
 func (f *File) Unlike(now *File) string {
-	was, is := f.resumeFields(), now.resumeFields()
-	all := maps.Clone(was)
-	maps.Copy(all, is)
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if was[name] != is[name] {
-			return fmt.Sprintf("%s was %s and is now %s", name, orUnset(was[name]), orUnset(is[name]))
-		}
+	if differences := describeDifferences(f.resumeFields(), now.resumeFields(), "%s was %s and is now %s"); differences != nil {
+		return strings.Join(differences, "; ")
 	}
 	if !slices.EqualFunc(f.Prompts, now.Prompts, func(a, b prompts.Prompt) bool {
 		return a.Category == b.Category && a.Name() == b.Name() && a.Hash() == b.Hash()
@@ -37,11 +32,4 @@ func (f *File) resumeFields() map[string]string {
 		fields[name] = string(text)
 	}
 	return fields
-}
-
-func orUnset(value string) string {
-	if value == "" {
-		return "unset"
-	}
-	return value
 }
