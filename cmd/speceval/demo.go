@@ -75,7 +75,7 @@ func measureToy(c *cli.Context, con *console, address string) error {
 	return command.Run(cli.NewContext(c.App, nil, c), args...)
 }
 
-func serveToy(address string) (url string, stop func() error, err error) {
+func serveToy(address string) (url string, stop func(), err error) {
 	config := toy.Config{Model: "toy", K: 3, FirstToken: 5 * time.Millisecond, Step: 2 * time.Millisecond, DraftToken: 300 * time.Microsecond, Crowding: 0.05}
 	mux := http.NewServeMux()
 	mux.Handle("/", toy.New(config))
@@ -93,5 +93,5 @@ func serveToy(address string) (url string, stop func() error, err error) {
 	}
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	go func() { _ = server.Serve(listener) }() // it returns when it is closed
-	return "http://" + listener.Addr().String(), server.Close, nil
+	return "http://" + listener.Addr().String(), func() { server.Close() }, nil
 }

@@ -242,7 +242,7 @@ func TestNothingIsLost(t *testing.T) {
 			putFile(t, "r.json.partial", journal)
 			s = serveToyWith(t, drafting)
 			runCLI(t, s.runArgs(conversations...)...).expect(t, exitUsage, "unfinished run", "--resume")
-			resume := append(conversations, "--resume")
+			resume := append([]string{"--resume"}, conversations...)
 			runCLI(t, s.runArgs(append(resume, "--temperature", "1")...)...).expect(t, exitUsage, "temperature was 0 and is now 1")
 			runCLI(t, s.runArgs(append(resume, "--system", "Be brief.")...)...).expect(t, exitUsage, "prompts are not the same")
 			runCLI(t, serveToyWith(t, toy.Config{K: 5}).runArgs(resume...)...).expect(t, exitUsage, "k was 3 and is now 5")

@@ -85,7 +85,7 @@ func TestCapturedErrors(t *testing.T) {
 		s.onChat = func(_ int, w http.ResponseWriter, _ *http.Request) bool {
 			status := 0
 			_, _ = fmt.Sscanf(answer, "HTTP/1.1 %d", &status)
-			http.Error(w, answer[strings.Index(answer, "{"):], status)
+			http.Error(w, strings.SplitAfterN(strings.ReplaceAll(answer, "\r", ""), "\n\n", 2)[1], status)
 			return true
 		}
 		if runCLI(t, s.runArgs()...).expect(t, exitUsage, want); len(s.sent()) != 1 {

@@ -54,7 +54,8 @@ func (t *Target) Synthesize(ctx context.Context, tokens int, dress func(prompts.
 	}
 	var made []prompts.Prompt
 	words := max(tokens*9/10, 1)
-	for seed := 0; seed < pool; seed++ {
+	for len(made) < pool {
+		seed := len(made)
 		build := func(words int) prompts.Prompt { return dress(prompts.Synthetic(uint64(seed), words)) }
 		if words, err = fit(tokens, words, func(words int) (int, error) { return count(build(words)) }); err != nil {
 			return nil, err
