@@ -95,7 +95,9 @@ func (m manual) run(example string) {
 		}
 	}
 	switch args[0] {
-	case "run", "load":
+	case "run":
+		args = append(args, "--target", server, "--per-cat", "20") // as for the files that it may be compared with
+	case "load":
 		args = append(args, "--target", server)
 	case "gate":
 		// The toy takes no time, so its timings are the machine's other work.

@@ -21,6 +21,9 @@ const maxPositions = 1024
 // ErrUnusable marks an answer that holds no counters that we can use. Asking again will not help.
 var ErrUnusable = errors.New("no usable metrics")
 
+// ErrNoCounters is the ErrUnusable of a page that may have counters after the first request.
+var ErrNoCounters = fmt.Errorf("%w: the page has no known engine's counters", ErrUnusable)
+
 // ErrDynamoFrontEnd is the ErrUnusable of a Dynamo front end.
 var ErrDynamoFrontEnd = fmt.Errorf("%w: this is Dynamo's front end; give each worker's DYN_SYSTEM_PORT as a --metrics-url", ErrUnusable)
 
@@ -118,7 +121,7 @@ func recognise(samples map[string]model.Vector) (*Dialect, error) {
 	if hasPrefix(dynamoFrontEndPrefix) {
 		return nil, ErrDynamoFrontEnd
 	}
-	return nil, fmt.Errorf("%w: the page has no known engine's counters", ErrUnusable)
+	return nil, ErrNoCounters
 }
 
 // startTime takes the best sign of a process's age. A lazy counter's creation time is none.

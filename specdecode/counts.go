@@ -121,14 +121,15 @@ type Work struct {
 
 // Figures gives what counters support. TokensPerS is the whole server's.
 func (w Work) Figures() Figures {
-	f := Summarize([]Record{{Spec: w.Spec}}).Figures
+	asOne := Record{Spec: w.Spec}
+	var decoded *float64
+	if w.Tokens != nil && w.FirstTokens != nil && *w.Tokens > *w.FirstTokens {
+		asOne.Tokens, decoded = 1+*w.Tokens-*w.FirstTokens, new(float64(*w.Tokens-*w.FirstTokens))
+	}
+	f := Summarize([]Record{asOne}).Figures
 	f.TauMeanOfRequests = nil
 	if w.Tokens != nil {
 		f.TokensPerS = quotient(float64(*w.Tokens), w.Seconds)
-	}
-	var decoded *float64
-	if w.Tokens != nil && w.FirstTokens != nil && *w.Tokens > *w.FirstTokens {
-		decoded = new(float64(*w.Tokens - *w.FirstTokens))
 	}
 	if decoded != nil && w.DecodeSeconds != nil {
 		f.DecodeTokensPerS = quotient(*decoded, *w.DecodeSeconds)

@@ -132,7 +132,7 @@ func (l *Level) Summarize() {
 // useCounters prefers the server's counts for the whole level to what single replies showed.
 func (l *Level) useCounters(counted Figures) {
 	if counted.Tau != nil {
-		l.Tau, l.AcceptRate, l.DraftLength = counted.Tau, counted.AcceptRate, counted.DraftLength
+		l.Tau, l.AcceptRate, l.DraftLength, l.mostCoverage = counted.Tau, counted.AcceptRate, counted.DraftLength, counted.mostCoverage
 		if counted.AcceptPerPos != nil {
 			l.AcceptPerPos, l.AcceptPerPosConditional = counted.AcceptPerPos, counted.AcceptPerPosConditional
 		}

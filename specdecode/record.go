@@ -46,9 +46,11 @@ type Record struct {
 	DecodeSeconds *float64  `json:"decode_s,omitempty"`      // from the first chunk with tokens to the last
 	DecodeTokens  *int      `json:"decode_tokens,omitempty"` // tokens after the first chunk
 
-	Steps       *int    `json:"steps,omitempty"` // decode steps; the first token is not one
-	StepsSource Source  `json:"steps_source,omitempty"`
-	Spec        *Counts `json:"spec,omitempty"`
+	Steps       *int   `json:"steps,omitempty"` // decode steps; the first token is not one
+	StepsSource Source `json:"steps_source,omitempty"`
+	// StepsUntimed is set when some steps were merged into the first chunk, and so are not in DecodeSeconds.
+	StepsUntimed bool    `json:"steps_untimed,omitempty"`
+	Spec         *Counts `json:"spec,omitempty"`
 
 	// StepTokens is how many tokens each decode step gave. The last of a step is the target's own
 	// and the rest are accepted drafts, except that the end of the reply may cut the last step short.

@@ -33,17 +33,18 @@ func (r Request) IgnoresEOS() bool {
 
 // Server is the set-up that was measured. What the server does not reveal is empty.
 type Server struct {
-	Engine      string `json:"engine,omitempty"`
-	Version     string `json:"version,omitempty"`
-	ModelRoot   string `json:"model_root,omitempty"`
-	MaxModelLen int    `json:"max_model_len,omitempty"`
-	Fingerprint string `json:"fingerprint,omitempty"`
-	Speculating *bool  `json:"speculating,omitempty"`
-	K           int    `json:"k,omitempty"` // the draft length
-	Method      string `json:"method,omitempty"`
-	DraftModel  string `json:"draft_model,omitempty"`
-	Tree        bool   `json:"tree,omitempty"`  // a draft is a tree, not a chain
-	Lossy       string `json:"lossy,omitempty"` // the setting that fakes or loosens acceptance
+	Engine      string  `json:"engine,omitempty"`
+	Version     string  `json:"version,omitempty"`
+	ModelRoot   string  `json:"model_root,omitempty"`
+	MaxModelLen int     `json:"max_model_len,omitempty"`
+	Fingerprint string  `json:"fingerprint,omitempty"`
+	Speculating *bool   `json:"speculating,omitempty"`
+	K           int     `json:"k,omitempty"` // the draft length
+	Method      string  `json:"method,omitempty"`
+	DraftModel  string  `json:"draft_model,omitempty"`
+	Tree        bool    `json:"tree,omitempty"`    // a draft is a tree, not a chain
+	Lossy       string  `json:"lossy,omitempty"`   // the setting that fakes or loosens acceptance
+	Started     float64 `json:"started,omitempty"` // when its process began, in Unix seconds
 	// Probes show the drafter by what it does, since few servers say which one they have.
 	Probes []Probe `json:"probes,omitempty"`
 }
@@ -91,6 +92,9 @@ func (s Server) Change(now Server) string {
 		if name, was, is := field[0], field[1], field[2]; was != "" && is != "" && was != is {
 			return fmt.Sprintf("its %s was %s and is now %s", name, was, is)
 		}
+	}
+	if s.Started != 0 && s.Started == now.Started {
+		return "" // the same process, whose drafter may have learnt from the earlier warm-ups
 	}
 	return drafterChange(s.Probes, now.Probes)
 }

@@ -14,6 +14,8 @@ type Figures struct {
 	TokensPerStep           *float64  `json:"tokens_per_step,omitempty"`
 	StepMS                  *float64  `json:"step_ms,omitempty"`
 	DraftCoverage           *float64  `json:"draft_coverage,omitempty"`
+
+	mostCoverage *float64 // a bound on DraftCoverage, for a warning where that is unknown
 }
 
 // Intervals has an interval for each of Figures that rests on two prompts or more.
@@ -108,15 +110,18 @@ func tokensPerStep(r *Record) (float64, float64) {
 }
 
 func stepMS(r *Record) (float64, float64) {
-	if r.Steps == nil || *r.Steps == 0 || r.DecodeSeconds == nil {
+	if r.Steps == nil || *r.Steps == 0 || r.DecodeSeconds == nil || r.StepsUntimed {
 		return 0, 0
 	}
-	steps := float64(*r.Steps)
-	// Steps that were merged into the first chunk are not in the decode time.
-	if r.StepTokens == nil && r.StepsSource != FromStream && r.DecodeTokens != nil && r.Tokens > 1 {
-		steps *= float64(*r.DecodeTokens) / float64(r.Tokens-1)
+	return 1000 * *r.DecodeSeconds, float64(*r.Steps)
+}
+
+// mostDraftCoverage needs no step count: each token that is not an accepted draft took a step.
+func mostDraftCoverage(r *Record) (float64, float64) {
+	if r.Spec == nil || r.Spec.Drafts == nil {
+		return 0, 0
 	}
-	return 1000 * *r.DecodeSeconds, steps
+	return float64(*r.Spec.Drafts), float64(max(r.Tokens-1-r.Spec.Accepted, *r.Spec.Drafts))
 }
 
 func draftCoverage(r *Record) (float64, float64) {
@@ -208,6 +213,7 @@ func Summarize(records []Record) Summary {
 	s.TokensPerStep, s.CI.TokensPerStep = prompts.figure(tokensPerStep)
 	s.StepMS, s.CI.StepMS = prompts.figure(stepMS)
 	s.DraftCoverage, s.CI.DraftCoverage = prompts.figure(draftCoverage)
+	s.mostCoverage, _ = prompts.figure(mostDraftCoverage)
 	s.AcceptPerPos, s.CI.AcceptPerPos = prompts.curve(positions, func(i int) ratio { return acceptedAt(i, 0) })
 	s.AcceptPerPosConditional, s.CI.AcceptPerPosConditional = prompts.curve(positions, func(i int) ratio { return acceptedAt(i, i) })
 	return s

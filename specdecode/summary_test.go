@@ -30,26 +30,29 @@ func shown(figures ...*float64) string {
 func TestSummarizeKnownAnswers(t *testing.T) {
 	rare := drafted("1", 3, 12, 12)
 	rare.Tokens, rare.Steps = 1140, new(1127)
+	uncounted := rare
+	uncounted.Steps = nil
 	cut := drafted("1", 1, 5, 5)
 	cut.Tokens = 4
 	for name, c := range map[string]struct {
 		records []Record
 		want    string // tau, its mean of requests, accept rate, tokens per step; positions; conditional
 	}{
-		"rate":                {[]Record{drafted("1", 100, 300, 150)}, "2.50 2.50 0.50 2.50 [] []"},
-		"positions":           {[]Record{drafted("1", 100, 300, 130, 80, 40, 10)}, "2.30 2.30 0.43 2.30 [0.80 0.40 0.10] [0.80 0.50 0.25]"},
-		"a ratio of sums":     {[]Record{drafted("1", 10, 30, 30), drafted("2", 90, 270, 90)}, "2.20 3.00 0.40 2.20 [] []"},
-		"rare drafts":         {[]Record{rare}, "5.00 5.00 1.00 1.01 [] []"},
-		"a step that was cut": {[]Record{cut}, "6.00 6.00 1.00 3.00 [] []"},
-		"never reached":       {[]Record{drafted("1", 10, 30, 5, 5, 0, 0)}, "1.50 1.50 0.17 1.50 [0.50 0.00 0.00] [0.50 0.00]"},
-		"nothing drafted":     {[]Record{drafted("1", 0, 0, 0, 0, 0)}, "absent absent absent absent [] []"},
-		"no step count":       {[]Record{{Tokens: 64, Seconds: 1, Spec: &Counts{DraftTokens: 39, Accepted: 39}}}, "absent absent 1.00 absent [] []"},
+		"rate":                       {[]Record{drafted("1", 100, 300, 150)}, "2.50 2.50 0.50 2.50 [] []"},
+		"positions":                  {[]Record{drafted("1", 100, 300, 130, 80, 40, 10)}, "2.30 2.30 0.43 2.30 [0.80 0.40 0.10] [0.80 0.50 0.25]"},
+		"a ratio of sums":            {[]Record{drafted("1", 10, 30, 30), drafted("2", 90, 270, 90)}, "2.20 3.00 0.40 2.20 [] []"},
+		"rare drafts":                {[]Record{rare}, "5.00 5.00 1.00 1.01 [] []"},
+		"rare drafts, steps unknown": {[]Record{uncounted}, "5.00 5.00 1.00 absent [] []"},
+		"a step that was cut":        {[]Record{cut}, "6.00 6.00 1.00 3.00 [] []"},
+		"never reached":              {[]Record{drafted("1", 10, 30, 5, 5, 0, 0)}, "1.50 1.50 0.17 1.50 [0.50 0.00 0.00] [0.50 0.00]"},
+		"nothing drafted":            {[]Record{drafted("1", 0, 0, 0, 0, 0)}, "absent absent absent absent [] []"},
+		"no step count":              {[]Record{{Tokens: 64, Seconds: 1, Spec: &Counts{DraftTokens: 39, Accepted: 39}}}, "absent absent 1.00 absent [] []"},
 	} {
 		s := Summarize(c.records)
 		if got := fmt.Sprintf("%s %.2f %.2f", shown(s.Tau, s.TauMeanOfRequests, s.AcceptRate, s.TokensPerStep), s.AcceptPerPos, s.AcceptPerPosConditional); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
-		if warned := len(FigureWarnings(s.Figures, 0)) > 0; warned != (name == "rare drafts") {
+		if warned := len(FigureWarnings(s.Figures, 0)) > 0; warned != strings.HasPrefix(name, "rare drafts") {
 			t.Errorf("%s: warned of low coverage: %v", name, warned)
 		}
 		if len(c.records) == 1 && s.CI.Tau != nil {
@@ -135,6 +138,9 @@ func TestServerChangeSeesAnotherDrafter(t *testing.T) {
 	now := Server{Fingerprint: "same", Probes: []Probe{{"first", 6, 6}, {"forked", 3, 0}}}
 	if change := was.Change(now); !strings.Contains(change, "8 of 9 draft tokens were accepted and now 6 of 6") {
 		t.Errorf("got %q", change)
+	}
+	if change := (Server{Started: 1, Probes: was.Probes}).Change(Server{Started: 1, Probes: now.Probes}); change != "" {
+		t.Errorf("one process has one drafter, yet: %s", change)
 	}
 	now.Probes[0] = was.Probes[0]
 	if change := was.Change(now); change != "" {

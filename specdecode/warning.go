@@ -45,6 +45,10 @@ func FigureWarnings(f Figures, k int) []Warning {
 			"only %.0f%% of steps had a draft, so tau %.2f overstates the gain: a step gave %.2f tokens on average",
 			100**f.DraftCoverage, *f.Tau, *f.TokensPerStep)})
 	}
+	if f.Tau != nil && f.DraftCoverage == nil && f.mostCoverage != nil && *f.mostCoverage < minDraftCoverage {
+		warnings = append(warnings, Warning{LowDraftCoverage, fmt.Sprintf(
+			"at most %.1f%% of steps had a draft, so tau %.2f overstates the gain", 100**f.mostCoverage, *f.Tau)})
+	}
 	if f.DraftCoverage != nil && *f.DraftCoverage == 0 {
 		warnings = append(warnings, Warning{LowDraftCoverage, "no step had a draft, so there is no tau"})
 	}

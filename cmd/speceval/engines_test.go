@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -101,6 +102,11 @@ llamacpp:n_decode_total %[1]d +4`, base)
 		"vLLM with aliases and adapters": {contract{map[string]string{"/v1/models": `{"data":[{"id":"a","root":"openai/gpt-oss-20b","owned_by":"vllm"},` +
 			`{"id":"b","root":"openai/gpt-oss-20b"},{"id":"lora","root":"x","parent":"a"}]}`}, "/metrics", vllmPage, plainEnding},
 			"vllm", "a", "cache_salt chat_template_kwargs ignore_eos reasoning_effort return_token_ids", counters, "3", ""},
+		"vLLM behind a list without owners": {contract{ownedBy(""), "/metrics", vllmPage, plainEnding}, "vllm", "m", vllmFields, counters, "3", ""},
+		"a page that is empty until the first request": {contract{ownedBy("vllm"), "/metrics", regexp.MustCompile(`\d \+`).ReplaceAllString(vllmPage, "0 +"), plainEnding},
+			"vllm", "m", vllmFields, counters, "3", ""},
+		"a page with only the drafter's counters": {contract{ownedBy("vllm"), "/metrics", strings.Split(vllmPage, "vllm:request_success")[0], plainEnding},
+			"vllm", "m", vllmFields, counters, "null", "other clients cannot be noticed"},
 		"SGLang": {contract{ownedBy("sglang", "/server_info", `{"version":"1.0.1","speculative_algorithm":"EAGLE","speculative_num_draft_tokens":3}`), "/metrics", sglangPage,
 			[]string{finishChunk, `{"choices":[],"sglext":{"spec_tokens_details":{"spec_verify_ct":3,"spec_num_correct_drafts":3,"spec_num_proposed_drafts":6,` +
 				`"spec_correct_drafts_histogram":[1,1,1],"spec_accept_length":2.33}}}`, usageChunk}}, "sglang", "m", sglangFields, response, "3", ""},

@@ -90,11 +90,14 @@ func TestLateCounters(t *testing.T) {
 	t.Chdir(t.TempDir())
 	want := cleanAcceptance(t)
 	specLines := regexp.MustCompile(`(?m)^.*vllm:spec_decode.*\n`)
+	stepLines := regexp.MustCompile(`(?m)^.*vllm:inter_token.*\n`)
+	lateDrafts := func(old, now string) string {
+		return specLines.ReplaceAllString(now, "") + strings.Join(specLines.FindAllString(old, -1), "")
+	}
 	for name, stale := range map[string]func(old, now string) string{
-		"all": func(old, _ string) string { return old },
-		"only the drafter's": func(old, now string) string {
-			return specLines.ReplaceAllString(now, "") + strings.Join(specLines.FindAllString(old, -1), "")
-		},
+		"all":                                func(old, _ string) string { return old },
+		"the drafter's, and no step counter": lateDrafts,
+		"only the drafter's":                 lateDrafts,
 	} {
 		s := serveToyWith(t, drafting)
 		var old string
@@ -105,11 +108,18 @@ func TestLateCounters(t *testing.T) {
 			return false
 		}
 		s.onOther = func(w http.ResponseWriter, r *http.Request) bool {
-			late := r.URL.Path == "/metrics" && staleScrapes.Add(-1) >= 0
-			if late {
-				_, _ = io.WriteString(w, stale(old, s.recorded(r)))
+			if r.URL.Path != "/metrics" {
+				return false
 			}
-			return late
+			page := s.recorded(r)
+			if staleScrapes.Add(-1) >= 0 {
+				page = stale(old, page)
+			}
+			if strings.HasSuffix(name, "no step counter") {
+				page = stepLines.ReplaceAllString(page, "")
+			}
+			_, _ = io.WriteString(w, page)
+			return true
 		}
 		if f := s.run(t); acceptance(f) != want || len(f.Discarded) > 0 {
 			t.Errorf("%s: got %s and %v, want %s", name, acceptance(f), f.Discarded, want)

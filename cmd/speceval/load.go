@@ -117,7 +117,7 @@ func runLevels(c *cli.Context, m *measurement, levels []bench.Schedule) (err err
 	return nil
 }
 
-// loadPrompts gives the prompts that the levels will reach, or none if they are to be made up.
+// loadPrompts gives the prompts that every level will reach, or none if they are to be made up.
 func loadPrompts(c *cli.Context, con *console, settings *result.Settings, levels []bench.Schedule) ([]prompts.Prompt, error) {
 	for _, source := range []string{"prompt", "synthetic"} {
 		for _, other := range []string{"prompt", "prompts", "categories", "per-cat", "offset"} {
@@ -140,11 +140,12 @@ func loadPrompts(c *cli.Context, con *console, settings *result.Settings, levels
 	if err != nil {
 		return nil, err
 	}
-	reached := 0
+	// A level that sent other prompts than the rest would seem to change acceptance.
+	reached := len(chosen)
 	for _, level := range levels {
-		reached = max(reached, cmp.Or(level.MaxRequests, len(chosen)))
+		reached = min(reached, cmp.Or(level.MaxRequests, reached))
 	}
-	return prompts.Interleave(chosen)[:min(reached, len(chosen))], nil
+	return prompts.Interleave(chosen)[:reached], nil
 }
 
 func readSynthetic(c *cli.Context, settings *result.Settings) error {

@@ -114,9 +114,9 @@ func TestLoadSyntheticLengths(t *testing.T) {
 
 func TestLoadAcceptanceByLevel(t *testing.T) {
 	t.Chdir(t.TempDir())
-	want := serveToyWith(t, drafting).run(t, "--per-cat", "2").Overall
+	want := serveToyWith(t, drafting).run(t, "--per-cat", "4").Overall
 	for _, stats := range []bool{false, true} {
-		_, f := serveToyWith(t, toy.Config{K: 3, ResponseStats: stats}).load(t, "--concurrency 1,4 --max-requests 8 --max-tokens 40")
+		_, f := serveToyWith(t, toy.Config{K: 3, ResponseStats: stats}).load(t, "--concurrency 1,5 --max-tokens 40")
 		for _, l := range f.Levels {
 			if *l.Tau != *want.Tau || *l.TokensPerStep != *want.TokensPerStep || asJSON(l.AcceptPerPos) != asJSON(want.AcceptPerPos) || (l.Categories["code"].Tau != nil) != stats {
 				t.Errorf("statistics %v, %s: got %s and %s", stats, l.Name(), asJSON(l.Figures), asJSON(l.Categories))
@@ -143,6 +143,27 @@ func TestLoadFaults(t *testing.T) {
 	got.expect(t, 0, "2 failed (http_429 1, incomplete 1)", "at 2 streams, the counters are left out")
 	if len(s.sent()) != 8 || f.Levels[0].Tau == nil || f.Levels[1].Tau != nil || warned(f, specdecode.ForeignTraffic) == "" {
 		t.Errorf("%d requests, tau %v and %v", len(s.sent()), f.Levels[0].Tau, f.Levels[1].Tau)
+	}
+}
+
+func TestLoadNoticesADeadServerBehindAProxy(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s := serveToyWith(t, drafting)
+	s.onChat = func(n int, _ http.ResponseWriter, _ *http.Request) bool {
+		if n == 3 {
+			s.restart(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+		}
+		return false
+	}
+	runCLI(t, s.loadArgs("--concurrency 1 --max-tokens 8")...).expect(t, exitFailed, "stopped answering")
+}
+
+func TestLoadDoesNotBeatItsRate(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, flags := range []string{"--arrival poisson --max-seconds 0.2", "--max-requests 1"} {
+		if _, f := serveToyWith(t, drafting).load(t, "--rate 5 --max-tokens 2 "+flags); f.Levels[0].DurationS < 0.2 {
+			t.Errorf("%s: the level lasted %v s", flags, f.Levels[0].DurationS)
+		}
 	}
 }
 

@@ -76,7 +76,9 @@ func readSchedule(c *cli.Context, settings *result.Settings) ([]bench.Schedule, 
 			break
 		}
 		if unlimited {
-			level.MaxRequests = max(defaultRequestsPerStream*level.Concurrency, defaultLeastRequests)
+			// Whole rounds of the lightest level's prompts.
+			round := max(defaultRequestsPerStream*int(slices.Min(concurrencies)), defaultLeastRequests)
+			level.MaxRequests = (defaultRequestsPerStream*level.Concurrency + round - 1) / round * round
 		} else if level.MaxRequests > 0 && level.MaxRequests < level.Concurrency {
 			return nil, fmt.Errorf("--max-requests %d cannot fill %d streams: raise it, or lower --concurrency", level.MaxRequests, level.Concurrency)
 		}

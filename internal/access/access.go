@@ -113,7 +113,9 @@ func (a *Access) Parse(address string) (*url.URL, error) {
 		password, _ := u.User.Password()
 		basic := base64.StdEncoding.EncodeToString([]byte(u.User.Username() + ":" + password))
 		a.hide(basic, cmp.Or(password, u.User.Username()))
-		a.headersFor(u).Set("Authorization", "Basic "+basic)
+		if headers := a.headersFor(u); headers.Get("Authorization") == "" { // a key for the same origin wins
+			headers.Set("Authorization", "Basic "+basic)
+		}
 	}
 	for _, values := range u.Query() {
 		a.hide(values...)

@@ -8,8 +8,12 @@ import (
 	"speceval/scrape"
 )
 
-// usage is what our own requests used. A negative token count is unknown.
-type usage struct{ requests, tokens int }
+// usage is what our own requests used.
+type usage struct {
+	requests int
+	tokens   int // negative if unknown
+	steps    int // as far as the stream showed them, or 0
+}
 
 // audit is the server's account of a span, checked against ours.
 type audit struct {
@@ -44,6 +48,7 @@ func (t *Target) settle(ctx context.Context, before []scrape.Snapshot, ours usag
 		case lag != "" && waited > t.Patience.Lag:
 			return audit{}, lagError{fmt.Sprintf("after %s %s", t.Patience.Lag, lag)}
 		case lag != "":
+		case draftsMayBeLate(delta, ours) && waited < t.Patience.Lag/5:
 		case delta.Busy() && waited > t.Patience.Gauge:
 			return audit{delta, "the server was still running a request after ours had ended"}, nil
 		case delta.Busy():
@@ -69,6 +74,10 @@ func ahead(d scrape.Delta, ours usage) string {
 			return fmt.Sprintf("the server answered %d requests while we sent %d", *requests, ours.requests)
 		}
 	}
+	// Only a reply's last step can accept drafts that are not in it.
+	if spec := d.Spec(); spec != nil && spec.AcceptedPerPos != nil && ours.tokens >= 0 && spec.Accepted > ours.tokens+ours.requests*len(spec.AcceptedPerPos) {
+		return fmt.Sprintf("the server accepted %d draft tokens while we used %d tokens", spec.Accepted, ours.tokens)
+	}
 	// This count includes tokens cut off at a reply's end, and steps that ran past it.
 	const overrun = 32
 	if tokens := d.Count(scrape.LiveTokens); tokens != nil && ours.tokens >= 0 && *tokens > ours.tokens+overrun*ours.requests {
@@ -81,7 +90,7 @@ func ahead(d scrape.Delta, ours usage) string {
 func behind(d scrape.Delta, ours usage) string {
 	tokens, requests := d.Count(scrape.Tokens), d.Count(scrape.Requests)
 	switch {
-	case tokens == nil && requests == nil && !d.Rounded():
+	case tokens == nil && requests == nil && !d.Rounded() && !countsOnlyDrafts(d):
 		return "the server's counters showed no request"
 	case tokens != nil && *tokens < ours.tokens:
 		return fmt.Sprintf("the server's counters showed %d of our %d tokens", *tokens, ours.tokens)
@@ -100,6 +109,17 @@ func behind(d scrape.Delta, ours usage) string {
 		return fmt.Sprintf("the server's %d steps and %d accepted drafts did not account for our %d tokens", *steps, spec.Accepted, ours.tokens)
 	}
 	return ""
+}
+
+// countsOnlyDrafts reports a page that has been filtered down to the drafter's counters.
+func countsOnlyDrafts(d scrape.Delta) bool {
+	return !d.Dialect.Lazy && d.Spec() != nil && d.Count(scrape.Tokens) == nil && d.Count(scrape.Requests) == nil
+}
+
+// draftsMayBeLate stands in for behind's last check where steps are not counted. Merged chunks look the same.
+func draftsMayBeLate(d scrape.Delta, ours usage) bool {
+	spec := d.Spec()
+	return spec != nil && d.Count(scrape.Steps) == nil && ours.steps > 0 && ours.steps+spec.Accepted < ours.tokens-ours.requests
 }
 
 // awaitQuiet gives other clients, or our own abandoned request, time to finish.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"speceval/internal/client"
 	"speceval/specdecode"
 )
 
@@ -94,6 +95,24 @@ func TestStepsFromPasses(t *testing.T) {
 		got := stepsFromPasses(c.passes, &specdecode.Record{Tokens: 64, PromptTokens: c.promptTokens, Spec: c.spec})
 		if (got == nil) != (c.want < 0) || (got != nil && *got != c.want) {
 			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+// A first chunk of five tokens, then ten of one, 10 ms apart.
+func TestStepTimeNeedsEveryStepTimed(t *testing.T) {
+	for steps, want := range map[int]string{10: "10", 11: "absent"} {
+		reply := &client.Reply{Engine: client.EngineNamed("sglang"), Tokens: new(15), FinishReason: "length", Spec: &specdecode.Counts{Drafts: &steps, DraftTokens: 30, Accepted: 4}}
+		for i := range int32(11) {
+			reply.Chunks = append(reply.Chunks, client.Chunk{At: time.Duration(2+i) * 10 * time.Millisecond, Total: 5 + i})
+		}
+		s := specdecode.Summarize([]specdecode.Record{newRecord(client.Question{}, reply, nil)})
+		got := "absent"
+		if s.StepMS != nil {
+			got = fmt.Sprintf("%.4g", *s.StepMS)
+		}
+		if got != want || math.Abs(*s.DecodeTokensPerS-100) > 1e-6 {
+			t.Errorf("%d steps: got %s ms a step, want %s; and %v tokens/s", steps, got, want, *s.DecodeTokensPerS)
 		}
 	}
 }

@@ -8,11 +8,13 @@ import (
 )
 
 // evidence is what the server has been seen to supply.
-type evidence struct{ replies, accepted, tau, positions, steps, rivals, rounded bool }
+type evidence struct{ replies, accepted, tau, positions, steps, rivals, rounded, decode, buffered, onlyDrafts bool }
 
 func (e *evidence) add(r specdecode.Record) {
 	e.replies = true
 	e.steps = e.steps || r.Steps != nil
+	e.decode = e.decode || r.DecodeTokens != nil
+	e.buffered = e.buffered || r.Has(specdecode.BufferedStream)
 	e.rivals = e.rivals || r.Rivals != nil
 	if r.Spec != nil && r.Spec.DraftTokens > 0 {
 		e.accepted = true
@@ -57,6 +59,12 @@ func (t *Target) Limits() []specdecode.Warning {
 	}
 	if seen.accepted && !seen.steps {
 		add(specdecode.FigureAbsent, "there is no tokens per step or step time, because the server does not count decode steps", engine.StatsHint)
+	}
+	if seen.onlyDrafts {
+		add(specdecode.NoMetrics, "the page has no token or request counter, so other clients cannot be noticed")
+	}
+	if seen.replies && t.Request.Stream && !seen.decode && !seen.buffered {
+		add(specdecode.FigureAbsent, "there is no decode speed, because the stream does not show how many tokens came after its first chunk")
 	}
 	if seen.replies && t.Request.Logprobs && !seen.rivals {
 		add(specdecode.FigureAbsent, "the server did not rate every token, so forks from this run cannot be classed")

@@ -19,6 +19,9 @@ import (
 // MaxInFlight bounds a level whose server has stopped keeping up with its rate.
 const MaxInFlight = 1 << 16
 
+// A timeout costs minutes, so fewer of them show that a server is dead.
+const timeoutWeight = 8
+
 // Workload is what a load test sends. Only each prompt's first turn is used.
 type Workload struct {
 	Prompts     []prompts.Prompt // cycled
@@ -39,7 +42,7 @@ type levelRun struct {
 	inFlight            int
 	gaps                specdecode.Tally // in microseconds
 	firstFailure        error
-	unanswered, tooMany int // connection failures in a row, and how many mean a dead server
+	unanswered, tooMany int // failures since the last reply, and how many mean a dead server
 }
 
 // Load runs one level. Counters are read only before and after it, while the server is drained.
@@ -56,7 +59,7 @@ func (t *Target) Load(ctx context.Context, s Schedule, w Workload) (specdecode.L
 	}
 	sending, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	run := &levelRun{Target: t, Workload: w, giveUp: giveUp, gaps: specdecode.Tally{}, tooMany: s.Concurrency + 16,
+	run := &levelRun{Target: t, Workload: w, giveUp: giveUp, gaps: specdecode.Tally{}, tooMany: timeoutWeight * (max(s.Concurrency, 1) + 1),
 		level: specdecode.Level{Concurrency: s.Concurrency, Rate: s.Rate, Failures: map[string]int{}}}
 	for _, p := range w.Prompts[:min(len(w.Prompts), cmp.Or(s.MaxRequests, math.MaxInt))] {
 		run.hashes = append(run.hashes, p.Hash())
@@ -128,13 +131,15 @@ func (run *levelRun) dispatch(ctx context.Context, s Schedule) {
 		unsent++
 	}
 	requests.Wait()
-	end := time.Now()
-	if s.Rate > 0 && !s.Poisson {
+	if s.Rate > 0 {
 		// Each request owns its share of the schedule, or a short level would seem to beat its rate.
-		sent := time.Duration(float64(len(run.level.Records)+run.level.Failed) / s.Rate * float64(time.Second))
-		_ = sleep(ctx, time.Until(start.Add(min(sent, cmp.Or(s.MaxDuration, sent))))) // the caller sees ctx
-		end = time.Now()
+		span := time.Duration(float64(s.MaxRequests) / s.Rate * float64(time.Second))
+		if sent := len(run.level.Records) + run.level.Failed; sent != s.MaxRequests || (s.MaxDuration > 0 && s.MaxDuration < span) {
+			span = s.MaxDuration
+		}
+		_ = sleep(ctx, time.Until(start.Add(span))) // the caller sees ctx
 	}
+	end := time.Now()
 	run.level.Started, run.level.Ended, run.level.Unsent = start.UTC(), start.UTC().Add(end.Sub(start)), unsent
 }
 
@@ -193,12 +198,12 @@ func (run *levelRun) loadRecord(q client.Question, reply *client.Reply) (specdec
 	if reply.Tokens == nil {
 		return specdecode.Record{}, errNoUsage
 	}
-	record := newRecord(run.Client.Engine, q, reply, nil)
+	record := newRecord(q, reply, nil)
 	record.StepTokens = nil
 	if record.StepsSource == specdecode.FromStream { // a busy server merges steps
 		record.Steps, record.StepsSource = nil, ""
 	}
-	if len(reply.Chunks) > 0 { // to leave out a held-back reply would flatter the percentiles
+	if record.Has(specdecode.BufferedStream) { // to leave out a held-back reply would flatter the percentiles
 		record.TTFTSeconds = new(reply.Chunks[0].At.Seconds())
 	}
 	if !run.KeepReplies {
@@ -214,11 +219,14 @@ func (run *levelRun) fail(err error) {
 	run.level.Failed++
 	run.level.Failures[client.CauseOf(err)]++
 	run.firstFailure = cmp.Or(run.firstFailure, err)
-	if client.CauseOf(err) == client.Connection || client.Rejected(err) {
-		// A few prompts may be refused among good ones, but not every prompt.
-		if run.unanswered++; run.unanswered >= run.tooMany && (len(run.level.Records) == 0 || !client.Rejected(err)) {
-			run.giveUp(fmt.Errorf("at %s, %d requests in a row failed; the last because %w", run.level.Name(), run.unanswered, err))
-		}
+	switch cause := client.CauseOf(err); {
+	case cause == client.Timeout:
+		run.unanswered += timeoutWeight
+	case cause == client.Connection, client.Rejected(err) && len(run.level.Records) == 0: // a few prompts may be refused, but not all
+		run.unanswered++
+	}
+	if run.unanswered >= run.tooMany {
+		run.giveUp(fmt.Errorf("at %s, one request after another failed; the last because %w", run.level.Name(), err))
 	}
 }
 
@@ -229,10 +237,10 @@ func (run *levelRun) account(ctx context.Context, before []scrape.Snapshot) erro
 		level.Warnings = append(level.Warnings, specdecode.Warning{Code: code, Message: message})
 	}
 	if level.Failed > 0 {
-		if err := run.Client.Ping(ctx); client.CauseOf(err) == client.Connection {
+		if err := run.Client.Ping(ctx); err != nil && !client.Rejected(err) && client.CauseOf(err) != "http_429" {
 			return fmt.Errorf("the server stopped answering: %w", err)
 		}
-		warn(specdecode.FailedRequests, fmt.Sprintf("%s failed, and are in no figure; the first because %v", specdecode.Plural(level.Failed, "request"), run.firstFailure))
+		warn(specdecode.FailedRequests, fmt.Sprintf("no figure counts the %s that failed; the first because %v", specdecode.Plural(level.Failed, "request"), run.firstFailure))
 	}
 	if len(run.endpoints) == 0 {
 		return nil

@@ -52,6 +52,9 @@ func (t *Target) Warm(ctx context.Context, warmups []prompts.Prompt) error {
 			t.Server.Probes = append(t.Server.Probes, specdecode.NewProbe(record))
 		}
 	}
+	if t.emptyPage && len(t.endpoints) == 0 && len(warmups) > 0 {
+		return t.lookAgain(ctx)
+	}
 	return nil
 }
 
@@ -84,7 +87,7 @@ func (t *Target) measure(ctx context.Context, q *client.Question, ask asking) (s
 			return record, err
 		}
 		if attempt == attempts {
-			return record, fmt.Errorf("%d attempts failed; the last (%s) because %w%s", attempts, spoilt.Code, err, t.advice(err))
+			return record, fmt.Errorf("gave up after %d attempts: %w%s", attempts, err, t.advice(err))
 		}
 		// Without counters, a lost connection is the only sign of a restart.
 		if restarted || (client.CauseOf(err) == client.Connection && len(t.endpoints) == 0) {
@@ -136,7 +139,7 @@ func (t *Target) attempt(ctx context.Context, q client.Question, ask asking) (sp
 	if reply.Tokens == nil {
 		return specdecode.Record{}, errNoUsage
 	}
-	record := newRecord(t.Client.Engine, q, reply, counted)
+	record := newRecord(q, reply, counted)
 	if foreign {
 		record.Flags = append(record.Flags, specdecode.ForeignTraffic)
 	}
@@ -171,7 +174,11 @@ func (t *Target) countersFor(ctx context.Context, before []scrape.Snapshot, repl
 	if len(t.endpoints) == 0 {
 		return nil, nil
 	}
-	account, err := t.settle(ctx, before, usage{1, *cmp.Or(reply.Tokens, new(-1))})
+	ours := usage{requests: 1, tokens: *cmp.Or(reply.Tokens, new(-1))}
+	if t.Client.Engine.ChunkIsStep {
+		ours.steps = len(reply.Chunks) - 1
+	}
+	account, err := t.settle(ctx, before, ours)
 	if err != nil {
 		return nil, err
 	}
@@ -179,6 +186,7 @@ func (t *Target) countersFor(ctx context.Context, before []scrape.Snapshot, repl
 		return nil, foreignError{account.foreign}
 	}
 	t.seen.rounded = t.seen.rounded || account.delta.Rounded()
+	t.seen.onlyDrafts = countsOnlyDrafts(account.delta)
 	if reply.Tokens == nil && account.delta.Count(scrape.Requests) != nil {
 		reply.Tokens = account.delta.Count(scrape.Tokens)
 	}
@@ -188,7 +196,11 @@ func (t *Target) countersFor(ctx context.Context, before []scrape.Snapshot, repl
 // recover waits until another attempt stands a chance, and reports whether the server restarted.
 func (t *Target) recover(ctx context.Context, cause error) (restarted bool, err error) {
 	if codeFor(cause) == specdecode.Retried {
-		if err := sleep(ctx, t.Patience.Gauge); err != nil {
+		pause := t.Patience.Gauge
+		if client.CauseOf(cause) == "http_429" {
+			pause = t.Patience.Recover
+		}
+		if err := sleep(ctx, pause); err != nil {
 			return false, err
 		}
 		if err := t.awaitServer(ctx, max(t.Wait, t.Patience.Recover)); err != nil {

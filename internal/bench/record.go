@@ -7,28 +7,40 @@ import (
 )
 
 // newRecord joins a reply with the counters around it. counted is nil unless they are ours alone.
-func newRecord(engine *client.Engine, q client.Question, reply *client.Reply, counted *scrape.Delta) specdecode.Record {
+func newRecord(q client.Question, reply *client.Reply, counted *scrape.Delta) specdecode.Record {
+	if counted != nil {
+		if seconds := counted.Work(0).DecodeSeconds; seconds != nil && *seconds > 0 {
+			reply.DecodeSeconds = seconds
+		}
+	}
 	record := reply.Record()
 	record.ID, record.Category, record.Turn, record.History = q.Prompt.ID, q.Prompt.Category, len(q.History), q.History
 	trace := reply.StepTokens()
 
 	switch spec := record.Spec; {
 	case spec == nil || spec.Drafts == nil:
-	case engine.EveryStepDrafts:
+	case reply.Engine.EveryStepDrafts:
 		record.Steps, record.StepsSource = spec.Drafts, specdecode.FromResponse
 	case spec.ExplainsTrace(trace):
 		record.Steps, record.StepsSource = new(len(trace)), specdecode.FromResponse
 	}
 	if counted != nil {
-		addCounters(&record, *counted, len(reply.Chunks) > 0)
+		addCounters(&record, *counted)
 	}
-	if record.Steps != nil && *record.Steps == len(trace) {
+	if record.StepsSource == specdecode.FromStream && record.Spec != nil && *record.Steps+record.Spec.Accepted < record.Tokens-1 {
+		record.Steps, record.StepsSource = nil, "" // too few to have given these tokens, so chunks were merged
+	}
+	switch {
+	case record.Steps == nil:
+	case *record.Steps == len(trace):
 		record.StepTokens = trace
+	case record.DecodeSeconds != nil && len(reply.Chunks) > 0 && *record.Steps != len(reply.Chunks)-1:
+		record.StepsUntimed = record.DecodeTokens == nil || *record.DecodeTokens < record.Tokens-1
 	}
 	return record
 }
 
-func addCounters(record *specdecode.Record, d scrape.Delta, streamed bool) {
+func addCounters(record *specdecode.Record, d scrape.Delta) {
 	own := record.Spec
 	switch counted := d.Spec(); {
 	case counted == nil:
@@ -42,9 +54,6 @@ func addCounters(record *specdecode.Record, d scrape.Delta, streamed bool) {
 	// A counter that stood still through a long reply is not counting steps.
 	if steps != nil && (*steps > 0 || record.Tokens <= 1) {
 		record.Steps, record.StepsSource = steps, specdecode.FromCounters
-	}
-	if seconds := d.Work(0).DecodeSeconds; !streamed && seconds != nil && *seconds > 0 && record.Tokens > 1 {
-		record.DecodeSeconds, record.DecodeTokens = seconds, new(record.Tokens-1)
 	}
 }
 

@@ -54,6 +54,7 @@ type Target struct {
 	known     map[url.URL]*scrape.Endpoint
 	last      []scrape.Snapshot
 	noMetrics string // why there are no endpoints
+	emptyPage bool   // the metrics page answers, but has no counters yet
 	warmups   []prompts.Prompt
 	seen      evidence
 }
@@ -77,22 +78,42 @@ func Connect(ctx context.Context, o Options) (*Target, error) {
 	return t, err
 }
 
-func (t *Target) identify(ctx context.Context) (err error) {
-	if t.Server, err = t.Client.Identify(ctx, t.Model); err != nil {
+func (t *Target) identify(ctx context.Context) error {
+	models, err := t.Client.Identify(ctx)
+	if err != nil {
 		return err
 	}
 	if err := t.findMetrics(ctx); err != nil {
 		return err
 	}
+	if t.Server, err = t.Client.ChooseModel(models, t.Model); err != nil {
+		return err
+	}
 	t.Client.Describe(ctx, &t.Server)
+	t.describeFromCounters()
+	return nil
+}
+
+func (t *Target) describeFromCounters() {
 	for _, snapshot := range t.last {
+		t.Server.Started = max(t.Server.Started, snapshot.Started)
+		_, counts := snapshot.Value(scrape.Tokens)
+		_, drafts := snapshot.Value(scrape.Drafts)
 		// An engine that lists its counters from the start shows by them whether, and how far, it drafts.
-		if _, counts := snapshot.Value(scrape.Tokens); counts && !snapshot.Dialect.Lazy {
-			_, drafts := snapshot.Value(scrape.Drafts)
+		if (counts || drafts) && !snapshot.Dialect.Lazy {
 			t.Server.Speculating, t.Server.K = &drafts, max(t.Server.K, snapshot.Positions())
 		}
 	}
-	return nil
+}
+
+// lookAgain is for a page that lists a counter only once it has counted. The requests stay as they were.
+func (t *Target) lookAgain(ctx context.Context) error {
+	engine := t.Client.Engine
+	err := t.findMetrics(ctx)
+	t.Client.Engine = engine
+	t.describeFromCounters()
+	t.awaitQuiet(ctx)
+	return err
 }
 
 func (t *Target) findMetrics(ctx context.Context) error {
@@ -166,7 +187,7 @@ func (t *Target) probeMetrics(ctx context.Context) error {
 			// It may be a passing fault, and to go on would cost a whole run's acceptance.
 			return fmt.Errorf("%w\n  Try again, or pass --metrics-url none to measure speed alone", err)
 		}
-		t.noMetrics = err.Error()
+		t.noMetrics, t.emptyPage = err.Error(), errors.Is(err, scrape.ErrNoCounters)
 	}
 	return nil
 }
@@ -204,6 +225,9 @@ func (t *Target) learn(reply *client.Reply, record specdecode.Record) {
 	t.Server.K = max(t.Server.K, reply.K)
 	if record.Spec != nil && record.Spec.DraftTokens > 0 {
 		t.Server.Speculating = new(true)
+	}
+	if !t.Traced && record.StepsSource == specdecode.FromStream { // a load test's warm-up: its levels do not estimate steps
+		record.Steps = nil
 	}
 	t.seen.add(record)
 }

@@ -80,7 +80,7 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 }
 
 // lookUp calls a small JSON route: with a body by POST, otherwise by GET.
-func lookUp[T any](ctx context.Context, c *Client, route string, body []byte) (answer T, header http.Header, err error) {
+func lookUp[T any](ctx context.Context, c *Client, route string, body []byte) (answer T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, min(lookupTimeout, c.silence))
 	defer cancel()
 	method := http.MethodGet
@@ -89,22 +89,22 @@ func lookUp[T any](ctx context.Context, c *Client, route string, body []byte) (a
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.Route(route).String(), bytes.NewReader(body))
 	if err != nil {
-		return answer, nil, c.connectionError(err)
+		return answer, c.connectionError(err)
 	}
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := c.Do(request)
 	if err != nil {
-		return answer, nil, err
+		return answer, err
 	}
 	defer response.Body.Close()
 	data, err := io.ReadAll(io.LimitReader(response.Body, MaxEventBytes))
 	if err != nil {
-		return answer, nil, c.connectionError(err)
+		return answer, c.connectionError(err)
 	}
 	if err := json.Unmarshal(data, &answer); err != nil {
-		return answer, nil, &Error{Cause: Malformed, Message: "/" + route + " did not give the JSON that was expected"}
+		return answer, &Error{Cause: Malformed, Message: "/" + route + " did not give the JSON that was expected"}
 	}
-	return answer, response.Header, nil
+	return answer, nil
 }

@@ -23,38 +23,43 @@ type listedModel struct {
 	MaxModelLen int      `json:"max_model_len"`
 }
 
+// Models is what a server lists.
+type Models struct {
+	Data []listedModel `json:"data"`
+}
+
 // listModels gives nothing, and no error, for a server that is up but has no list.
-func (c *Client) listModels(ctx context.Context) ([]listedModel, http.Header, error) {
-	list, header, err := lookUp[struct {
-		Data []listedModel `json:"data"`
-	}](ctx, c, "v1/models", nil)
-	if e, ok := errors.AsType[*Error](err); ok && (e.Cause == Malformed || e.Status == http.StatusNotImplemented ||
-		(Rejected(e) && e.Status != http.StatusUnauthorized)) {
-		return nil, nil, nil
+func (c *Client) listModels(ctx context.Context) (Models, error) {
+	models, err := lookUp[Models](ctx, c, "v1/models", nil)
+	if e, ok := errors.AsType[*Error](err); ok && (e.Cause == Malformed || e.Status == http.StatusInternalServerError ||
+		e.Status == http.StatusNotImplemented || (Rejected(e) && e.Status != http.StatusUnauthorized)) {
+		return Models{}, nil
 	}
-	return list.Data, header, err
+	return models, err
 }
 
 // Ping succeeds when the server is ready for requests.
 func (c *Client) Ping(ctx context.Context) error {
-	_, _, err := c.listModels(ctx)
+	_, err := c.listModels(ctx)
 	return err
 }
 
-// Identify sets Engine and Model from the server's list of models. wanted may be empty.
-func (c *Client) Identify(ctx context.Context, wanted string) (specdecode.Server, error) {
-	models, header, err := c.listModels(ctx)
-	if err != nil {
-		return specdecode.Server{}, err
+// Identify sets Engine from the server's list of models.
+func (c *Client) Identify(ctx context.Context) (Models, error) {
+	models, err := c.listModels(ctx)
+	if len(models.Data) > 0 {
+		c.Engine = findEngine(func(e *Engine) bool { return slices.Contains(e.ownedBy, models.Data[0].OwnedBy) })
 	}
-	if len(models) > 0 {
-		c.Engine = findEngine(func(e *Engine) bool { return slices.Contains(e.ownedBy, models[0].OwnedBy) })
-		// mlx-lm lists its download cache, and loads whichever model a request names.
-		if models[0].OwnedBy == "" && (len(models) > 1 || strings.HasPrefix(header.Get("Server"), "BaseHTTP")) {
-			c.Engine, wanted = mlx, cmp.Or(wanted, "default_model")
-		}
+	return models, err
+}
+
+// ChooseModel sets Model, once the metrics have had their say about Engine. wanted may be empty.
+func (c *Client) ChooseModel(models Models, wanted string) (specdecode.Server, error) {
+	// mlx-lm lists its whole download cache, without owners, and loads whichever model a request names.
+	if c.Engine == Generic && len(models.Data) > 1 && models.Data[0].OwnedBy == "" {
+		c.Engine, wanted = mlx, cmp.Or(wanted, "default_model")
 	}
-	model, err := c.choose(models, wanted)
+	model, err := c.choose(models.Data, wanted)
 	c.Model, c.modelRoot = cmp.Or(wanted, model.ID), model.Root
 	return specdecode.Server{ModelRoot: c.quote(model.Root), MaxModelLen: model.MaxModelLen}, err
 }
@@ -74,7 +79,7 @@ func (c *Client) choose(models []listedModel, wanted string) (listedModel, error
 	}
 	list := c.quote(strings.Join(names, ", "))
 	switch {
-	case wanted != "" && c.Engine.anyModel:
+	case wanted != "" && (c.Engine.anyModel || len(models) == 0):
 		return listedModel{}, nil
 	case wanted != "":
 		return listedModel{}, badSetting(fmt.Sprintf("%s has no model %q; it serves %s", c.Address(), wanted, list))
@@ -120,11 +125,11 @@ func (c *Client) Describe(ctx context.Context, server *specdecode.Server) {
 	}
 	for _, route := range c.Engine.infoPaths {
 		if route == "slots" {
-			slots, _, _ := lookUp[[]struct{ Speculative *bool }](ctx, c, route, nil)
+			slots, _ := lookUp[[]struct{ Speculative *bool }](ctx, c, route, nil)
 			if len(slots) > 0 {
 				server.Speculating = slots[0].Speculative
 			}
-		} else if info, _, err := lookUp[serverInfo](ctx, c, route, nil); err == nil {
+		} else if info, err := lookUp[serverInfo](ctx, c, route, nil); err == nil {
 			info.addTo(server)
 		}
 	}

@@ -31,6 +31,9 @@ type event struct {
 type usage struct {
 	Prompt     int  `json:"prompt_tokens"`
 	Completion *int `json:"completion_tokens"`
+	Details    struct {
+		Reasoning int `json:"reasoning_tokens"`
+	} `json:"completion_tokens_details"`
 }
 
 type choice struct {

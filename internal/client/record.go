@@ -17,7 +17,7 @@ func (r *Reply) Record() specdecode.Record {
 		ToolCalls: r.ToolCalls, FinishReason: r.FinishReason, PromptTokens: r.PromptTokens, Spec: r.Spec,
 	}
 	record.Flags = specdecode.ReplyFlags(record)
-	if len(r.Chunks) > 0 && r.engine.ChunkIsStep && (len(r.Chunks) > 1 || record.Tokens == 1) {
+	if len(r.Chunks) > 0 && r.Engine.ChunkIsStep && (len(r.Chunks) > 1 || record.Tokens == 1) && !r.hidesTokens() {
 		record.Steps, record.StepsSource = new(len(r.Chunks)-1), specdecode.FromStream
 	}
 	switch {
@@ -26,7 +26,7 @@ func (r *Reply) Record() specdecode.Record {
 	case len(r.Chunks) == 0:
 	case r.buffered():
 		record.Flags = append(record.Flags, specdecode.BufferedStream)
-	default:
+	case !r.hidesTokens():
 		r.addTimes(&record)
 	}
 	return record
@@ -48,7 +48,26 @@ func (r *Reply) addTimes(record *specdecode.Record) {
 	}
 }
 
-// firstChunkTokens is 0 if it cannot be told to within a token or 2% of the reply.
+// textBytes is how much of the reply was streamed, tool calls included.
+func (r *Reply) textBytes() int {
+	size := r.reasoning.Len() + r.answer.Len()
+	for _, call := range r.ToolCalls {
+		size += len(call.Name) + len(call.Arguments)
+	}
+	return size
+}
+
+// hidesTokens reports whether usage counts tokens that never came in a chunk, such as reasoning
+// that the server keeps to itself. Then the chunks time only a part of the reply.
+func (r *Reply) hidesTokens() bool {
+	const unshown = 16 // control tokens, and a tool call's frame
+	if total := int(r.Chunks[len(r.Chunks)-1].Total); r.Chunks[0].Total > 0 && total > 0 {
+		return total < *r.Tokens-1
+	}
+	return (r.reasoningTokens > unshown && r.reasoning.Len() == 0) || r.textBytes()+unshown < *r.Tokens
+}
+
+// firstChunkTokens is 0 if it cannot be told to within a token or two, or 2% of the reply.
 func (r *Reply) firstChunkTokens() int {
 	first, tokens := r.Chunks[0], *r.Tokens
 	if first.Total > 0 {
@@ -58,7 +77,9 @@ func (r *Reply) firstChunkTokens() int {
 	if first.Bytes > 0 {
 		doubt = min(doubt, int(first.Bytes)-1)
 	}
-	if r.engine.ChunkIsToken || r.engine.ChunkIsStep || doubt <= max(1, tokens/50) {
+	// These engines send the first token alone, unless the chunk's size says otherwise.
+	alone := (r.Engine.ChunkIsToken || r.Engine.ChunkIsStep) && int(first.Bytes)*tokens < 3*r.textBytes()
+	if alone || doubt <= max(1, tokens/50) {
 		return 1
 	}
 	return 0
@@ -68,19 +89,29 @@ func (r *Reply) firstChunkTokens() int {
 // prefill alone, so a true stream pauses after it.
 func (r *Reply) buffered() bool {
 	const (
-		pause = 200 * time.Microsecond // shorter than any model's step
-		many  = 8
+		pause     = 200 * time.Microsecond // shorter than any model's step
+		quickStep = 2 * time.Millisecond   // shorter than most
+		many      = 8
 	)
-	// One hiccup of our own may fall inside a burst, so the burst is judged by its mean gap too.
-	burst := 1
-	for burst < len(r.Chunks) && r.Chunks[burst].At-r.Chunks[burst-1].At < pause {
-		burst++
+	gaps, opening, rushed := len(r.Chunks)-1, 1, 0
+	for i := range gaps {
+		if r.Chunks[i+1].At-r.Chunks[i].At < pause {
+			if rushed++; rushed == i+1 {
+				opening++
+			}
+		}
 	}
-	span := r.Chunks[len(r.Chunks)-1].At - r.Chunks[0].At
-	if span < pause*time.Duration(len(r.Chunks)-1)/2 {
+	start := r.Chunks[0].At
+	span := r.Chunks[gaps].At - start
+	switch {
+	case r.DecodeSeconds != nil && span < time.Duration(0.9**r.DecodeSeconds*float64(time.Second))-50*time.Millisecond:
+		return true // the server says that it took longer
+	case opening >= many, opening >= 3 && 2*rushed > gaps:
 		return true
+	case *r.Tokens >= many && span <= quickStep*time.Duration(gaps) && span < start/4:
+		return true // a long silence, and then all of it faster than a model could
 	}
-	return burst >= many || (burst == len(r.Chunks) && *r.Tokens >= many)
+	return span < pause*time.Duration(gaps)/2
 }
 
 // StepTokens is how many tokens each chunk after the first held, or nil if that is not known or

@@ -17,6 +17,7 @@ type Chunk struct {
 
 // Reply is one finished request, as it arrived.
 type Reply struct {
+	Engine  *Engine
 	Started time.Time
 	Elapsed time.Duration
 	Chunks  []Chunk // empty without a stream
@@ -31,10 +32,10 @@ type Reply struct {
 	K             int
 	DecodeSeconds *float64 // by the server's clock
 
-	engine            *Engine
 	streamed, traced  bool
 	reasoning, answer strings.Builder
 	reasonedLate      bool // then Output is not in the order of arrival
+	reasoningTokens   int
 	idCount           int
 	ids               []int
 	rated             []ratedToken
@@ -46,6 +47,7 @@ func (r *Reply) add(e *event, at time.Duration) {
 	total := 0
 	if e.Usage != nil && e.Usage.Completion != nil {
 		r.Tokens, r.PromptTokens, total = e.Usage.Completion, e.Usage.Prompt, *e.Usage.Completion
+		r.reasoningTokens = e.Usage.Details.Reasoning
 	}
 	r.Fingerprint = cmp.Or(r.Fingerprint, e.Fingerprint)
 	stats := cmp.Or(e.Metrics.Stats, e.SGLang.Stats)

@@ -56,7 +56,7 @@ func steady(from, gap float64, count, each, before int) (events []timed) {
 }
 
 func replyOf(t *testing.T, engine string, events []timed) *Reply {
-	c, reply := clientFor(t, "localhost", time.Second), &Reply{engine: EngineNamed(engine), streamed: true, traced: true}
+	c, reply := clientFor(t, "localhost", time.Second), &Reply{Engine: EngineNamed(engine), streamed: true, traced: true}
 	var e event
 	for _, next := range events {
 		reply.Elapsed = time.Duration(next.ms * float64(time.Millisecond))
@@ -85,6 +85,14 @@ func TestStreamTimings(t *testing.T) {
 		"one chunk":                     {"", slices.Concat(steady(900, 0, 1, 0, 0), ending(900, 100)), "n 100, ttft -, decode -, step - [buffered_stream]"},
 		"bursts of a proxy's buffer": {"vllm", slices.Concat(steady(150, 0.01, 15, 1, 0), steady(300, 0.01, 15, 1, 15), ending(301, 30)),
 			"n 30, ttft -, decode -, step - [buffered_stream]"},
+		"a burst that a proxy paces": {"", slices.Concat(steady(900, 1, 25, 4, 0), ending(925, 100)), "n 100, ttft -, decode -, step - [buffered_stream]"},
+		"small bursts": {"vllm", slices.Concat(steady(100, 0.01, 4, 1, 0), steady(180, 0.01, 4, 1, 4), steady(260, 0.01, 4, 1, 8), ending(261, 12)),
+			"n 12, ttft -, decode -, step - [buffered_stream]"},
+		"a first chunk too long for one token": {"vllm", slices.Concat([]timed{delta(20, `"content":"`+strings.Repeat("some words 0 ", 5)+`"`, 0)}, steady(30, 10, 10, 0, 0), ending(120, 15)),
+			"n 15, ttft 20, decode -, step 10 []"},
+		"reasoning that is not streamed": {"", append(steady(900, 10, 50, 0, 0), timed{1400,
+			`{"choices":[{"delta":{},"finish_reason":"stop"}],"usage":{"completion_tokens":500,"completion_tokens_details":{"reasoning_tokens":450}}}`}),
+			"n 500, ttft -, decode -, step - []"},
 		"a role is no token": {"", slices.Concat([]timed{delta(1, `"role":"assistant","content":""`, 1)}, steady(200, 10, 3, 1, 0), ending(220, 3)),
 			"n 3, ttft 200, decode 100, step - []"},
 		"reasoning":         {"", slices.Concat([]timed{delta(50, `"reasoning":"a"`, 0)}, steady(550, 0, 1, 0, 0), ending(550, 2)), "n 2, ttft 50, decode 2, step - []"},
@@ -247,7 +255,7 @@ func FuzzStream(f *testing.F) {
 		`[{"token":"a","logprob":-1,"top_logprobs":[{"token":"b","logprob":-1}]}]}}],"usage":{"completion_tokens":1}}` + "\n\n"))
 	c := clientFor(f, "localhost", time.Minute)
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		reply, silence := &Reply{engine: EngineNamed("vllm"), streamed: true, Started: time.Now()}, time.NewTimer(time.Minute)
+		reply, silence := &Reply{Engine: EngineNamed("vllm"), streamed: true, Started: time.Now()}, time.NewTimer(time.Minute)
 		defer silence.Stop()
 		if c.read(&http.Response{Body: io.NopCloser(bytes.NewReader(stream))}, reply, silence) != nil {
 			return

@@ -115,7 +115,7 @@ func (c *Client) detokenize(ctx context.Context, ids []int) []string {
 		return nil
 	}
 	c.separatorOnce.Do(func() {
-		answer, _, _ := lookUp[tokenizeAnswer](ctx, c, "tokenize", encode(tokenizeRequest{Model: c.Model, Prompt: separator}))
+		answer, _ := lookUp[tokenizeAnswer](ctx, c, "tokenize", encode(tokenizeRequest{Model: c.Model, Prompt: separator}))
 		c.separator = answer.Tokens
 	})
 	if len(c.separator) == 0 {
@@ -125,7 +125,7 @@ func (c *Client) detokenize(ctx context.Context, ids []int) []string {
 	for _, id := range ids {
 		spaced = append(spaced, c.separator[len(c.separator)-1], id)
 	}
-	answer, _, _ := lookUp[tokenizeAnswer](ctx, c, "detokenize", encode(tokenizeRequest{Model: c.Model, Tokens: spaced}))
+	answer, _ := lookUp[tokenizeAnswer](ctx, c, "detokenize", encode(tokenizeRequest{Model: c.Model, Tokens: spaced}))
 	if pieces := strings.Split(answer.Prompt, separator)[1:]; len(pieces) == len(ids) {
 		return pieces
 	}
@@ -138,6 +138,6 @@ func (c *Client) CountTokens(ctx context.Context, t *Template, p prompts.Prompt)
 		return 0
 	}
 	request := tokenizeRequest{Model: c.Model, Messages: p.Messages, TemplateKwargs: t.Fields["chat_template_kwargs"]}
-	answer, _, _ := lookUp[tokenizeAnswer](ctx, c, "tokenize", encode(request))
+	answer, _ := lookUp[tokenizeAnswer](ctx, c, "tokenize", encode(request))
 	return answer.Count
 }
