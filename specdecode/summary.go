@@ -1,5 +1,7 @@
 package specdecode
 
+import "cmp"
+
 // Figures are the measures of a group of requests. Each is a ratio of sums, not a mean of ratios.
 type Figures struct {
 	TokensPerS              *float64  `json:"tokens_per_s,omitempty"`
@@ -121,7 +123,8 @@ func mostDraftCoverage(r *Record) (float64, float64) {
 	if r.Spec == nil || r.Spec.Drafts == nil {
 		return 0, 0
 	}
-	return float64(*r.Spec.Drafts), float64(max(r.Tokens-1-r.Spec.Accepted, *r.Spec.Drafts))
+	decoded := *cmp.Or(r.DecodeTokens, new(r.Tokens-1))
+	return float64(*r.Spec.Drafts), float64(max(decoded-r.Spec.Accepted, *r.Spec.Drafts))
 }
 
 func draftCoverage(r *Record) (float64, float64) {

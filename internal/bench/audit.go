@@ -12,6 +12,7 @@ import (
 type usage struct {
 	requests int
 	tokens   int // negative if unknown
+	opening  int // tokens that came in first chunks, which no decode step need account for
 	steps    int // as far as the stream showed them, or 0
 }
 
@@ -105,7 +106,7 @@ func behind(d scrape.Delta, ours usage) string {
 		return "the server's counters contradicted each other: " + err.Error()
 	}
 	// Each token after the first is a step's own or an accepted draft.
-	if steps := d.Count(scrape.Steps); steps != nil && *steps+spec.Accepted < ours.tokens-ours.requests {
+	if steps := d.Count(scrape.Steps); steps != nil && *steps+spec.Accepted < ours.tokens-ours.opening {
 		return fmt.Sprintf("the server's %d steps and %d accepted drafts did not account for our %d tokens", *steps, spec.Accepted, ours.tokens)
 	}
 	return ""
@@ -119,7 +120,7 @@ func countsOnlyDrafts(d scrape.Delta) bool {
 // draftsMayBeLate stands in for behind's last check where steps are not counted. Merged chunks look the same.
 func draftsMayBeLate(d scrape.Delta, ours usage) bool {
 	spec := d.Spec()
-	return spec != nil && d.Count(scrape.Steps) == nil && ours.steps > 0 && ours.steps+spec.Accepted < ours.tokens-ours.requests
+	return spec != nil && d.Count(scrape.Steps) == nil && ours.steps > 0 && ours.steps+spec.Accepted < ours.tokens-ours.opening
 }
 
 // awaitQuiet gives other clients, or our own abandoned request, time to finish.

@@ -40,6 +40,7 @@ type levelRun struct {
 	mu                  sync.Mutex
 	level               specdecode.Level
 	inFlight            int
+	opening             int              // tokens in first chunks
 	gaps                specdecode.Tally // in microseconds
 	firstFailure        error
 	unanswered, tooMany int // failures since the last reply, and how many mean a dead server
@@ -184,6 +185,7 @@ func (run *levelRun) send(ctx context.Context, i int, arrival time.Time) {
 		return
 	}
 	run.unanswered = 0
+	run.opening += max(reply.FirstChunkTokens(), 1)
 	record.PromptHash, record.WaitSeconds = run.hashes[i], new(max(reply.Started.Sub(arrival), 0).Seconds())
 	run.level.Records = append(run.level.Records, record)
 	run.learn(reply, record)
@@ -245,7 +247,7 @@ func (run *levelRun) account(ctx context.Context, before []scrape.Snapshot) erro
 	if len(run.endpoints) == 0 {
 		return nil
 	}
-	ours := usage{requests: len(level.Records)}
+	ours := usage{requests: len(level.Records), opening: run.opening}
 	for i := range level.Records {
 		ours.tokens += level.Records[i].Tokens
 	}

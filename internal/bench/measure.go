@@ -174,7 +174,7 @@ func (t *Target) countersFor(ctx context.Context, before []scrape.Snapshot, repl
 	if len(t.endpoints) == 0 {
 		return nil, nil
 	}
-	ours := usage{requests: 1, tokens: *cmp.Or(reply.Tokens, new(-1))}
+	ours := usage{requests: 1, tokens: *cmp.Or(reply.Tokens, new(-1)), opening: max(reply.FirstChunkTokens(), 1)}
 	if t.Client.Engine.ChunkIsStep {
 		ours.steps = len(reply.Chunks) - 1
 	}

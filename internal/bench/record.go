@@ -27,7 +27,7 @@ func newRecord(q client.Question, reply *client.Reply, counted *scrape.Delta) sp
 	if counted != nil {
 		addCounters(&record, *counted)
 	}
-	if record.StepsSource == specdecode.FromStream && record.Spec != nil && *record.Steps+record.Spec.Accepted < record.Tokens-1 {
+	if record.StepsSource == specdecode.FromStream && record.Spec != nil && *record.Steps+record.Spec.Accepted < record.Tokens-max(reply.FirstChunkTokens(), 1) {
 		record.Steps, record.StepsSource = nil, "" // too few to have given these tokens, so chunks were merged
 	}
 	switch {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -43,7 +44,7 @@ func (r *Reply) addTimes(record *specdecode.Record) {
 		return
 	}
 	record.DecodeSeconds = new((end - first.At).Seconds())
-	if tokens := r.firstChunkTokens(); tokens > 0 && tokens < record.Tokens {
+	if tokens := r.FirstChunkTokens(); tokens > 0 && tokens < record.Tokens {
 		record.DecodeTokens = new(record.Tokens - tokens)
 	}
 }
@@ -67,20 +68,25 @@ func (r *Reply) hidesTokens() bool {
 	return (r.reasoningTokens > unshown && r.reasoning.Len() == 0) || r.textBytes()+unshown < *r.Tokens
 }
 
-// firstChunkTokens is 0 if it cannot be told to within a token or two, or 2% of the reply.
-func (r *Reply) firstChunkTokens() int {
+// FirstChunkTokens is 0 if it cannot be told to within a token or two, or 2% of the reply.
+func (r *Reply) FirstChunkTokens() int {
+	if len(r.Chunks) == 0 || r.Tokens == nil {
+		return 0
+	}
 	first, tokens := r.Chunks[0], *r.Tokens
 	if first.Total > 0 {
 		return int(first.Total)
 	}
-	doubt := tokens - len(r.Chunks)
-	if first.Bytes > 0 {
-		doubt = min(doubt, int(first.Bytes)-1)
-	}
-	// These engines send the first token alone, unless the chunk's size says otherwise.
-	alone := (r.Engine.ChunkIsToken || r.Engine.ChunkIsStep) && int(first.Bytes)*tokens < 3*r.textBytes()
-	if alone || doubt <= max(1, tokens/50) {
+	most := 1 + tokens - len(r.Chunks) // every other chunk has one at least
+	bySize := int(math.Round(float64(first.Bytes) * float64(tokens) / float64(max(r.textBytes(), 1))))
+	slack := max(1, tokens/50)
+	switch {
+	case most-1 <= slack, bySize < 3 && (r.Engine.ChunkIsToken || r.Engine.ChunkIsStep): // those send the first token alone
 		return 1
+	case bySize >= most:
+		return most
+	case first.Bytes > 0 && bySize <= 2*slack:
+		return max(bySize, 1)
 	}
 	return 0
 }
