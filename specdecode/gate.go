@@ -72,6 +72,7 @@ const (
 type Gate struct {
 	baseline Run
 	nights   [][]Record // further baselines, which show how speed varies
+	drafted  bool       // the baseline shows drafts
 	greedy   bool
 	limits   Limits
 	looks    []look // those still to come
@@ -90,6 +91,7 @@ func NewGate(baselines []Run, greedy bool, limits Limits) (*Gate, error) {
 		return nil, errors.New("its requests have neither steps nor tau, so there is no acceptance to judge by: " +
 			"make the baseline with `speceval run` on a server that reports them, or use `speceval compare`")
 	}
+	g.drafted = slices.ContainsFunc(g.baseline.Records, hasDrafts)
 	for _, night := range baselines[1:] {
 		if err := g.checkDraftLength(night.Server); err != nil {
 			return nil, err
@@ -135,7 +137,7 @@ func (g *Gate) Look(candidate Run) (*Judgement, error) {
 	if err := g.checkDraftLength(candidate.Server); err != nil {
 		return nil, err
 	}
-	if candidate.Server.knownOff() {
+	if g.drafted && candidate.Server.knownOff() {
 		if check := g.speculationCheck(candidate.Server, Pair(g.baseline.Records, candidate.Records)); check.Verdict == Regression {
 			return new(conclude(candidate.Records, []Check{check})), nil
 		}
@@ -218,15 +220,16 @@ func (g *Gate) checkDraftLength(other Server) error {
 
 func (s Server) knownOff() bool { return s.Speculating != nil && !*s.Speculating }
 
+func hasDrafts(r Record) bool { return r.Spec != nil && r.Spec.DraftTokens > 0 }
+
 func (g *Gate) speculationCheck(server Server, p Pairing) Check {
-	drafted := func(r Record) bool { return r.Spec != nil && r.Spec.DraftTokens > 0 }
 	var before, now, counted bool
 	for _, one := range p.pairs {
-		before, now, counted = before || drafted(*one.baseline), now || drafted(*one.candidate), counted || one.candidate.Spec != nil
+		before, now, counted = before || hasDrafts(*one.baseline), now || hasDrafts(*one.candidate), counted || one.candidate.Spec != nil
 	}
 	check := Check{Name: "speculation", Verdict: Regression}
 	switch {
-	case !slices.ContainsFunc(g.baseline.Records, drafted):
+	case !g.drafted:
 		check.Verdict, check.Message = Skipped, "the baseline shows no drafts"
 	case now:
 		check.Verdict, check.Message = Pass, "the server drafts"

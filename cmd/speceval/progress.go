@@ -14,7 +14,7 @@ import (
 type runProgress struct {
 	con              *console
 	done, total      int
-	drafts, accepted int
+	drafts, accepted int // the candidate's
 }
 
 func newRunProgress(con *console, done, total int) *runProgress {
@@ -27,7 +27,7 @@ func (p *runProgress) stop() { p.con.stopBar() }
 
 func (p *runProgress) add(server string, r specdecode.Record) {
 	p.done++
-	if r.Spec != nil && r.Spec.Drafts != nil {
+	if server != baselineName && r.Spec != nil && r.Spec.Drafts != nil {
 		p.drafts, p.accepted = p.drafts+*r.Spec.Drafts, p.accepted+r.Spec.Accepted
 	}
 	if p.con.bar == nil {

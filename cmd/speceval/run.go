@@ -18,7 +18,10 @@ import (
 	"speceval/specdecode"
 )
 
-const baselineGroup = "Second server:"
+const (
+	baselineGroup = "Second server:"
+	baselineName  = "baseline " // as it begins a progress line
+)
 
 func runCommand(con *console) *cli.Command {
 	return &cli.Command{
@@ -106,7 +109,7 @@ func runSides(c *cli.Context, con *console, out string) ([]side, error) {
 	} else if baselineOut != "" && filepath.Clean(baselineOut) == filepath.Clean(out) {
 		return nil, errors.New("--out and --baseline-out name the same file")
 	}
-	return []side{{"baseline ", baselineOut, baseline}, {"candidate ", out, options}}, err
+	return []side{{baselineName, baselineOut, baseline}, {"candidate ", out, options}}, err
 }
 
 // measureSides runs header's prompts on each side, and saves each side's file.
