@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,8 +83,6 @@ func load(c *cli.Context, con *console) error {
 }
 
 func runLevels(c *cli.Context, m *measurement, levels []bench.Schedule) (err error) {
-	// Most of the heap is open streams, so collecting sooner costs little and lowers the peak.
-	defer debug.SetGCPercent(debug.SetGCPercent(50))
 	con := m.con
 	if tokens := m.header.Settings.Schedule.SyntheticPromptTokens; tokens > 0 {
 		if m.header.Prompts, err = m.target.Synthesize(c.Context, tokens, func(p prompts.Prompt) prompts.Prompt { return dress(c, p) }); err != nil {
