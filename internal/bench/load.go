@@ -113,18 +113,16 @@ func (run *levelRun) dispatch(ctx context.Context, s Schedule) {
 		if wait := time.Until(arrival); wait > 0 && sleep(ctx, wait) != nil {
 			break
 		}
-		// On a schedule, a request that arrived in time goes if there is room now.
-		if (s.Rate > 0 && len(room) < cap(room) && unsent == 0) || open.Err() == nil {
-			if enter(open, room) {
-				if s.Rate == 0 {
-					arrival = time.Now()
-				}
-				requests.Go(func() {
-					defer func() { <-room }()
-					run.send(ctx, i, arrival)
-				})
-				continue
+		// An arrival from before the time limit may still go just after it, unless others are waiting.
+		if mayGo := open.Err() == nil || (s.Rate > 0 && unsent == 0); mayGo && enter(open, room) {
+			if s.Rate == 0 {
+				arrival = time.Now()
 			}
+			requests.Go(func() {
+				defer func() { <-room }()
+				run.send(ctx, i, arrival)
+			})
+			continue
 		}
 		if s.Rate == 0 || ctx.Err() != nil {
 			break
