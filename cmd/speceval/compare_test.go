@@ -110,6 +110,12 @@ func TestCompareTrustsASmallChangeOnlyIfInterleaved(t *testing.T) {
 	}
 }
 
+func TestCompareNoticesAFasterMachine(t *testing.T) {
+	t.Chdir(t.TempDir())
+	runCLI(t, "compare", saveEdited(t, "plain", madeUpRun(6, 1, 20)), saveEdited(t, "lucky", madeUpRun(6, 2, 17)), saveEdited(t, "better", madeUpRun(6, 3, 30))).
+		expect(t, 0, "cannot be put down to speculation", "0.85x as long", "This ranking cannot be trusted").lacks(t, "is the fastest")
+}
+
 func TestCompareRanks(t *testing.T) {
 	t.Chdir(t.TempDir())
 	runCLI(t, "compare", saveEdited(t, "plain", madeUpRun(6, 1, 25)), saveEdited(t, "slow", madeUpRun(6, 4, 130)),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"speceval/internal/result"
@@ -24,10 +25,12 @@ type Candidate struct {
 	Name string `json:"file"`
 	Rank int    `json:"rank,omitempty"` // by speedup, from 1, when there are several
 	// Interleaved is false when the speed intervals leave out noise between runs.
-	Interleaved bool                         `json:"interleaved"`
-	Overall     *specdecode.Change           `json:"overall,omitempty"`
-	Categories  map[string]specdecode.Change `json:"categories,omitempty"`
-	Outputs     *specdecode.Outputs          `json:"outputs,omitempty"`
+	Interleaved bool `json:"interleaved"`
+	// Drifted is set when the timings themselves show that the machine's speed changed between the runs.
+	Drifted    bool                         `json:"drifted,omitempty"`
+	Overall    *specdecode.Change           `json:"overall,omitempty"`
+	Categories map[string]specdecode.Change `json:"categories,omitempty"`
+	Outputs    *specdecode.Outputs          `json:"outputs,omitempty"`
 
 	Levels        []specdecode.LevelChange `json:"levels,omitempty"`
 	StopsPayingAt string                   `json:"stops_paying_at,omitempty"` // the lightest level without a gain
@@ -111,6 +114,11 @@ func (c *Candidate) compareRuns(baseline *result.File) ([]specdecode.Warning, er
 	for name, part := range parts {
 		c.Categories[name] = part.Change()
 	}
+	// A step that drafts and verifies cannot be quicker than the same model's plain step.
+	plain := baseline.Server.Speculating != nil && !*baseline.Server.Speculating
+	steps := c.Overall.CI.StepTimeRatio
+	c.Drifted = !c.Interleaved && plain && speculates(c.file) && steps != nil && steps[1] < 1 &&
+		baseline.Model == c.file.Model && baseline.Server.Engine == c.file.Server.Engine && baseline.Server.Version == c.file.Server.Version
 	c.Summary = c.runSummary(baseline)
 
 	warnings := p.Warnings()
@@ -123,8 +131,11 @@ func (c *Candidate) compareRuns(baseline *result.File) ([]specdecode.Warning, er
 
 // noise is the change in a timing that the intervals cannot see.
 func (c *Candidate) noise() float64 {
-	if c.Interleaved {
+	switch {
+	case c.Interleaved:
 		return 0
+	case c.Drifted:
+		return math.Inf(1)
 	}
 	return specdecode.RunNoise
 }

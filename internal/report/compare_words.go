@@ -9,12 +9,18 @@ import (
 	"speceval/specdecode"
 )
 
+const measureInTurn = "Measure with `speceval run --baseline-target`."
+
 // runSummary says whether the candidate is faster, and why.
 func (c *Candidate) runSummary(baseline *result.File) string {
 	o := c.Overall
 	broken := brokenReplies(baseline, c.file)
 	if o.Speedup == nil {
 		return broken + "No speedup can be given: every request looped, was blank or overlapped another client's in one of the runs."
+	}
+	if c.Drifted {
+		return broken + fmt.Sprintf("The speedup of %.2fx cannot be put down to speculation: a step with drafts took only %.2fx as long as one without, "+
+			"so the machine or the set-up changed between the runs. %s", *o.Speedup, *o.StepTimeRatio, measureInTurn)
 	}
 	speed := fmt.Sprintf("%.2fx the baseline's speed", *o.Speedup)
 	if i := o.CI.Speedup; i != nil {
@@ -123,6 +129,9 @@ func rankSentence(first, second *Candidate) string {
 	best := first.Overall
 	if best.Speedup == nil {
 		return "No candidate has a speedup."
+	}
+	if first.Drifted {
+		return fmt.Sprintf("This ranking cannot be trusted: the machine or the set-up was faster for %s than for the baseline. %s", first.Name, measureInTurn)
 	}
 	if *best.Speedup < 1 || !specdecode.Supported(best.Speedup, best.CI.Speedup, first.noise()) {
 		return fmt.Sprintf("No candidate is clearly faster than the baseline. The best is %s, at %.2fx.", first.Name, *best.Speedup)
