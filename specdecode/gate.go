@@ -91,7 +91,7 @@ func NewGate(baselines []Run, greedy bool, limits Limits) (*Gate, error) {
 		return nil, errors.New("its requests have neither steps nor tau, so there is no acceptance to judge by: " +
 			"make the baseline with `speceval run` on a server that reports them, or use `speceval compare`")
 	}
-	g.drafted = slices.ContainsFunc(g.baseline.Records, hasDrafts)
+	g.drafted = slices.ContainsFunc(g.baseline.Records, Record.Drafted)
 	for _, night := range baselines[1:] {
 		if err := g.checkDraftLength(night.Server); err != nil {
 			return nil, err
@@ -137,7 +137,7 @@ func (g *Gate) Look(candidate Run) (*Judgement, error) {
 	if err := g.checkDraftLength(candidate.Server); err != nil {
 		return nil, err
 	}
-	if g.drafted && candidate.Server.knownOff() {
+	if g.drafted && candidate.Server.KnownOff() {
 		if check := g.speculationCheck(candidate.Server, Pair(g.baseline.Records, candidate.Records)); check.Verdict == Regression {
 			return new(conclude(candidate.Records, []Check{check})), nil
 		}
@@ -208,7 +208,7 @@ func conclude(records []Record, checks []Check) Judgement {
 
 func (g *Gate) checkDraftLength(other Server) error {
 	ours := g.baseline.Server
-	if other.K == 0 || other.K == ours.K || ours.K == 0 && !ours.knownOff() {
+	if other.K == 0 || other.K == ours.K || ours.K == 0 && !ours.KnownOff() {
 		return nil
 	}
 	had := fmt.Sprintf("has k=%d", ours.K)
@@ -218,14 +218,10 @@ func (g *Gate) checkDraftLength(other Server) error {
 	return fmt.Errorf("the baseline %s, and this server has k=%d: a gate watches one set-up, and `speceval compare` weighs one against another", had, other.K)
 }
 
-func (s Server) knownOff() bool { return s.Speculating != nil && !*s.Speculating }
-
-func hasDrafts(r Record) bool { return r.Spec != nil && r.Spec.DraftTokens > 0 }
-
 func (g *Gate) speculationCheck(server Server, p Pairing) Check {
 	var before, now, counted bool
 	for _, one := range p.pairs {
-		before, now, counted = before || hasDrafts(*one.baseline), now || hasDrafts(*one.candidate), counted || one.candidate.Spec != nil
+		before, now, counted = before || one.baseline.Drafted(), now || one.candidate.Drafted(), counted || one.candidate.Spec != nil
 	}
 	check := Check{Name: "speculation", Verdict: Regression}
 	switch {
@@ -233,7 +229,7 @@ func (g *Gate) speculationCheck(server Server, p Pairing) Check {
 		check.Verdict, check.Message = Skipped, "the baseline shows no drafts"
 	case now:
 		check.Verdict, check.Message = Pass, "the server drafts"
-	case server.knownOff():
+	case server.KnownOff():
 		check.Message = "speculation is off: the baseline's server drafted, and this one does not"
 	case before && counted:
 		check.Message = "speculation is off: the server drafted nothing for " + Plural(len(p.names()), "prompt") + " on which the baseline's drafted"

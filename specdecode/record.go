@@ -122,6 +122,9 @@ func (r Record) Name() string {
 	return name
 }
 
+// Drafted reports whether any draft token was proposed.
+func (r Record) Drafted() bool { return r.Spec != nil && r.Spec.DraftTokens > 0 }
+
 // Has reports whether the record carries a flag.
 func (r Record) Has(code Code) bool { return slices.Contains(r.Flags, code) }
 

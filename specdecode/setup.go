@@ -49,6 +49,12 @@ type Server struct {
 	Probes []Probe `json:"probes,omitempty"`
 }
 
+// KnownOn reports whether the server is known to speculate.
+func (s Server) KnownOn() bool { return s.Speculating != nil && *s.Speculating }
+
+// KnownOff reports whether the server is known not to speculate.
+func (s Server) KnownOff() bool { return s.Speculating != nil && !*s.Speculating }
+
 // Probe is how the drafter did on one warm-up.
 type Probe struct {
 	ReplyHash   string `json:"reply_hash"`
@@ -76,12 +82,12 @@ func drafterChange(before, now []Probe) string {
 func (s Server) Change(now Server) string {
 	speculation := func(s Server) string {
 		switch {
-		case s.Speculating == nil:
-			return ""
-		case *s.Speculating:
+		case s.KnownOn():
 			return "on"
+		case s.KnownOff():
+			return "off"
 		}
-		return "off"
+		return ""
 	}
 	k := func(s Server) string { return strings.TrimPrefix(strconv.Itoa(s.K), "0") }
 	for _, field := range [][3]string{

@@ -161,13 +161,9 @@ func (m *measurement) close() {
 // sendPlan warms each server that has work left, and sends it the plan's requests.
 func sendPlan(ctx context.Context, con *console, plan bench.Plan, measurements ...*measurement) error {
 	var lanes []bench.Lane
-	done := 0
+	progress := &runProgress{con: con, total: plan.Requests() * len(measurements)}
 	for _, m := range measurements {
-		done += len(m.file().Records)
-	}
-	progress := newRunProgress(con, done, plan.Requests()*len(measurements))
-	defer progress.stop()
-	for _, m := range measurements {
+		progress.done += len(m.file().Records)
 		if len(m.file().Records) < plan.Requests() {
 			if err := m.warm(ctx, plan.Prompts); err != nil {
 				return err
@@ -188,7 +184,8 @@ func sendPlan(ctx context.Context, con *console, plan bench.Plan, measurements .
 			},
 		})
 	}
-	progress.start()
+	con.startBar(progress.total-progress.done, "measuring")
+	defer con.stopBar()
 	return measurements[len(measurements)-1].explain(bench.Run(ctx, plan, lanes...))
 }
 

@@ -17,14 +17,6 @@ type runProgress struct {
 	drafts, accepted int // the candidate's
 }
 
-func newRunProgress(con *console, done, total int) *runProgress {
-	return &runProgress{con: con, done: done, total: total}
-}
-
-func (p *runProgress) start() { p.con.startBar(p.total-p.done, "measuring") }
-
-func (p *runProgress) stop() { p.con.stopBar() }
-
 func (p *runProgress) add(server string, r specdecode.Record) {
 	p.done++
 	if server != baselineName && r.Spec != nil && r.Spec.Drafts != nil {

@@ -16,7 +16,7 @@ func (e *evidence) add(r specdecode.Record) {
 	e.decode = e.decode || r.DecodeTokens != nil
 	e.buffered = e.buffered || r.Has(specdecode.BufferedStream)
 	e.rivals = e.rivals || r.Rivals != nil
-	if r.Spec != nil && r.Spec.DraftTokens > 0 {
+	if r.Drafted() {
 		e.accepted = true
 		e.tau = e.tau || r.Spec.Drafts != nil
 		e.positions = e.positions || r.Spec.Histogram() != nil
@@ -30,7 +30,7 @@ func (t *Target) Limits() []specdecode.Warning {
 		limits = append(limits, specdecode.Warning{Code: code, Message: strings.TrimSuffix(strings.Join(parts, ": "), ": ")})
 	}
 	engine, server, seen := t.Client.Engine, t.Server, t.seen
-	off := server.Speculating != nil && !*server.Speculating
+	off := server.KnownOff()
 	if len(t.endpoints) == 0 {
 		lost, hint := "other clients cannot be noticed", engine.MetricsHint
 		if !seen.accepted && !off {

@@ -112,7 +112,7 @@ func codeFor(err error) specdecode.Code {
 func (t *Target) advice(err error) string {
 	_, lagging := errors.AsType[lagError](err)
 	switch code := codeFor(err); {
-	case code == specdecode.ForeignTraffic && t.Client.Engine.StatsHint != "" && t.Server.Speculating != nil && *t.Server.Speculating:
+	case code == specdecode.ForeignTraffic && t.Client.Engine.StatsHint != "" && t.Server.KnownOn():
 		return "\n  Use an idle server, " + t.Client.Engine.StatsHint + ", or pass --metrics-url none"
 	case code == specdecode.ForeignTraffic:
 		return "\n  Use an idle server, or pass --metrics-url none"

@@ -223,7 +223,7 @@ func (t *Target) learn(reply *client.Reply, record specdecode.Record) {
 		t.Server.Fingerprint = cmp.Or(t.Server.Fingerprint, reply.Fingerprint)
 	}
 	t.Server.K = max(t.Server.K, reply.K)
-	if record.Spec != nil && record.Spec.DraftTokens > 0 {
+	if record.Drafted() {
 		t.Server.Speculating = new(true)
 	}
 	if !t.Traced && record.StepsSource == specdecode.FromStream { // a load test's warm-up: its levels do not estimate steps

@@ -115,7 +115,7 @@ func (c *Candidate) compareRuns(baseline *result.File) ([]specdecode.Warning, er
 		c.Categories[name] = part.Change()
 	}
 	// A step that drafts and verifies cannot be quicker than the same model's plain step.
-	plain := baseline.Server.Speculating != nil && !*baseline.Server.Speculating
+	plain := baseline.Server.KnownOff()
 	steps := c.Overall.CI.StepTimeRatio
 	c.Drifted = !c.Interleaved && plain && speculates(c.file) && steps != nil && steps[1] < 1 &&
 		baseline.Model == c.file.Model && baseline.Server.Engine == c.file.Server.Engine && baseline.Server.Version == c.file.Server.Version

@@ -80,7 +80,7 @@ func (c *Candidate) summarizeLevels(baseline *result.File) {
 }
 
 func speculates(f *result.File) bool {
-	return f.Server.Speculating != nil && *f.Server.Speculating || slices.ContainsFunc(f.Levels, func(l specdecode.Level) bool { return l.Tau != nil })
+	return f.Server.KnownOn() || slices.ContainsFunc(f.Levels, func(l specdecode.Level) bool { return l.Tau != nil })
 }
 
 func levelOutcome(l specdecode.LevelChange) string {

@@ -81,7 +81,7 @@ func Describe(f *result.File) string {
 	switch {
 	case s.K > 0:
 		text += fmt.Sprintf(", k=%d", s.K)
-	case s.Speculating != nil && !*s.Speculating:
+	case s.KnownOff():
 		text += ", no speculation"
 	}
 	switch f.Status {
@@ -111,7 +111,7 @@ func promptsUsed(f *result.File) string {
 // meaning is the one sentence that the user came for.
 func meaning(f *result.File) string {
 	s := f.Overall
-	off := f.Server.Speculating != nil && !*f.Server.Speculating
+	off := f.Server.KnownOff()
 	switch {
 	case s.TokensPerS == nil:
 		return "No request has finished."

@@ -108,7 +108,7 @@ func unspeculated(f *result.File) bool {
 	if f.FromScript() {
 		return f.Tau == nil
 	}
-	return f.Server.Speculating != nil && !*f.Server.Speculating
+	return f.Server.KnownOff()
 }
 
 // Speculated reports whether the file may have drafts to describe.
