@@ -30,7 +30,7 @@ func PositionsFromHistogram(histogram []int) []int {
 
 // Histogram gives how many steps accepted exactly 0, 1, 2... drafts, or nil if that is unknown.
 func (c Counts) Histogram() []int {
-	if !c.hasPositions() {
+	if !c.HasPositions() {
 		return nil
 	}
 	histogram := make([]int, 0, len(c.AcceptedPerPos)+1)
@@ -42,13 +42,13 @@ func (c Counts) Histogram() []int {
 	return append(histogram, reached)
 }
 
-// hasPositions allows for engines that list a position only once it has counted something.
-func (c Counts) hasPositions() bool {
+// HasPositions reports whether acceptance by position is known. It allows for engines that list a position only once it has counted something.
+func (c Counts) HasPositions() bool {
 	return c.Drafts != nil && (len(c.AcceptedPerPos) > 0 || c.Accepted == 0)
 }
 
-// reached is how many steps accepted at least the given number of drafts.
-func (c Counts) reached(drafts int) int {
+// Reached is how many steps accepted at least the given number of drafts.
+func (c Counts) Reached(drafts int) int {
 	switch {
 	case drafts == 0:
 		return *c.Drafts
@@ -76,7 +76,7 @@ func (c Counts) Check() error {
 		}
 		total += length * steps
 	}
-	if c.hasPositions() && total != c.Accepted {
+	if c.HasPositions() && total != c.Accepted {
 		return fmt.Errorf("the positions add up to %d accepted tokens, not %d", total, c.Accepted)
 	}
 	return nil
@@ -155,4 +155,12 @@ func quotient(numerator, denominator float64) *float64 {
 		return nil
 	}
 	return new(numerator / denominator)
+}
+
+// RatioOf divides two figures, either of which may be unknown.
+func RatioOf(candidate, baseline *float64) *float64 {
+	if candidate == nil || baseline == nil || *candidate <= 0 {
+		return nil
+	}
+	return quotient(*candidate, *baseline)
 }

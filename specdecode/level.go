@@ -5,13 +5,18 @@ import (
 	"slices"
 	"time"
 
-	"gonum.org/v1/gonum/stat"
+	"speceval/specdecode/stats"
 )
 
-// Level is one step of a load test: one concurrency, or one arrival rate.
-type Level struct {
+// Load is how hard a server is driven: one concurrency, or one arrival rate.
+type Load struct {
 	Concurrency int     `json:"concurrency,omitempty"` // with a rate, the cap on requests in flight
 	Rate        float64 `json:"rate,omitempty"`        // requests a second, as asked for
+}
+
+// Level is what a load test measured at one load.
+type Level struct {
+	Load
 
 	Completed int            `json:"completed"`
 	Failed    int            `json:"failed"`
@@ -28,13 +33,13 @@ type Level struct {
 	Tokens           int       `json:"tokens"`
 	Figures                    // TokensPerS is one stream's
 
-	LatencyMS    *Distribution `json:"latency_ms,omitempty"`
-	FirstTokenMS *Distribution `json:"ttft_ms,omitempty"`     // takes the key of Figures.TTFTMS
-	TPOTMS       *Distribution `json:"tpot_ms,omitempty"`     // each request's decode time a token
-	StepGapMS    *Distribution `json:"step_gap_ms,omitempty"` // between one chunk and the next
-	WaitMS       *Distribution `json:"wait_ms,omitempty"`     // from arrival to sending
-	PromptTokens *Distribution `json:"prompt_tokens,omitempty"`
-	OutputTokens *Distribution `json:"output_tokens,omitempty"`
+	LatencyMS    *stats.Distribution `json:"latency_ms,omitempty"`
+	FirstTokenMS *stats.Distribution `json:"ttft_ms,omitempty"`     // takes the key of Figures.TTFTMS
+	TPOTMS       *stats.Distribution `json:"tpot_ms,omitempty"`     // each request's decode time a token
+	StepGapMS    *stats.Distribution `json:"step_gap_ms,omitempty"` // between one chunk and the next
+	WaitMS       *stats.Distribution `json:"wait_ms,omitempty"`     // from arrival to sending
+	PromptTokens *stats.Distribution `json:"prompt_tokens,omitempty"`
+	OutputTokens *stats.Distribution `json:"output_tokens,omitempty"`
 
 	Categories map[string]Summary `json:"categories,omitempty"`
 	Warnings   []Warning          `json:"warnings,omitempty"`
@@ -43,48 +48,11 @@ type Level struct {
 }
 
 // Name is how a level is called in a table or a sentence.
-func (l Level) Name() string {
+func (l Load) Name() string {
 	if l.Rate > 0 {
 		return fmt.Sprintf("%g requests/s", l.Rate)
 	}
 	return Plural(l.Concurrency, "stream")
-}
-
-// Distribution has exact quantiles: each is a value that was seen.
-type Distribution struct {
-	Mean float64 `json:"mean"`
-	P1   float64 `json:"p1"`
-	P5   float64 `json:"p5"`
-	P10  float64 `json:"p10"`
-	P50  float64 `json:"p50"`
-	P90  float64 `json:"p90"`
-	P95  float64 `json:"p95"`
-	P99  float64 `json:"p99"`
-}
-
-// Tally counts how often each whole number was seen. Unlike a list, it stops growing.
-type Tally map[int]int
-
-// Distribution describes the numbers times scale, and is nil if there are none.
-func (t Tally) Distribution(scale float64) *Distribution {
-	keys := make([]int, 0, len(t))
-	for key := range t {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	values, weights := make([]float64, len(keys)), make([]float64, len(keys))
-	for i, key := range keys {
-		values[i], weights[i] = float64(key)*scale, float64(t[key])
-	}
-	return distribute(values, weights)
-}
-
-func distribute(sorted, weights []float64) *Distribution {
-	if len(sorted) == 0 {
-		return nil
-	}
-	at := func(p float64) float64 { return stat.Quantile(p, stat.Empirical, sorted, weights) }
-	return &Distribution{stat.Mean(sorted, weights), at(.01), at(.05), at(.1), at(.5), at(.9), at(.95), at(.99)}
 }
 
 // Summarize fills in the figures that follow from the level's records, counters and times.
@@ -100,10 +68,10 @@ func (l *Level) Summarize() {
 
 	l.Categories = map[string]Summary{}
 	for _, group := range ByCategory(l.Records) {
-		l.Categories[group.Category] = Summarize(group.Records)
+		l.Categories[group[0].Category] = Summarize(group)
 	}
 
-	each := func(f ratio, scale float64) *Distribution {
+	each := func(f Ratio, scale float64) *stats.Distribution {
 		values := make([]float64, 0, len(l.Records))
 		for i := range l.Records {
 			if numerator, denominator := f(&l.Records[i]); denominator > 0 {
@@ -111,12 +79,12 @@ func (l *Level) Summarize() {
 			}
 		}
 		slices.Sort(values)
-		return distribute(values, nil)
+		return stats.Distribute(values, nil)
 	}
 	l.LatencyMS = each(func(r *Record) (float64, float64) { return r.Seconds, 1 }, 1000)
-	l.FirstTokenMS = each(firstTokenMS, 1)
+	l.FirstTokenMS = each(FirstTokenMS, 1)
 	l.TPOTMS = each(func(r *Record) (float64, float64) {
-		tokens, seconds := decodeTokensPerSecond(r)
+		tokens, seconds := DecodeTokensPerSecond(r)
 		return seconds, tokens
 	}, 1000)
 	l.WaitMS = each(func(r *Record) (float64, float64) {

@@ -1,30 +1,34 @@
 package specdecode
 
-import "slices"
+import (
+	"slices"
 
-// pair is one request as two runs answered it.
-type pair struct {
-	baseline, candidate           *Record
-	baselineIndex, candidateIndex int
-	prompt                        promptKey // the same for pairs that are one sample
+	"speceval/specdecode/stats"
+)
+
+// Pair is one request as two runs answered it.
+type Pair struct {
+	Baseline, Candidate           *Record
+	BaselineIndex, CandidateIndex int
+	Prompt                        PromptKey // the same for pairs that are one sample
 }
 
 // Pairing is the requests that two runs have in common.
 type Pairing struct {
-	pairs []pair
+	Pairs []Pair
 	byID  bool
 
 	// OnlyBaseline and OnlyCandidate name the prompts that the other run lacks.
 	OnlyBaseline, OnlyCandidate []string
 }
 
-// Pair matches records by prompt content, turn and repeat. Where either run has no prompt hashes
+// PairRecords matches records by prompt content, turn and repeat. Where either run has no prompt hashes
 // it goes by category and id. Pairs keep the baseline's order and categories.
-func Pair(baseline, candidate []Record) Pairing {
+func PairRecords(baseline, candidate []Record) Pairing {
 	unhashed := func(r Record) bool { return r.PromptHash == "" }
 	p := Pairing{byID: slices.ContainsFunc(baseline, unhashed) || slices.ContainsFunc(candidate, unhashed)}
 	type requestKey struct {
-		prompt       promptKey
+		prompt       PromptKey
 		turn, repeat int
 		category, id string
 	}
@@ -46,30 +50,31 @@ func Pair(baseline, candidate []Record) Pairing {
 		}
 		for i := 0; i < len(baseline) && len(free) > 0; i++ {
 			if k := key(&baseline[i]); partner[i] < 0 && len(free[k]) > 0 {
-				partner[i], taken[free[k][0]], free[k] = free[k][0], true, free[k][1:]
+				partner[i], free[k] = free[k][0], free[k][1:]
+				taken[partner[i]] = true
 			}
 		}
 	}
-	shared := map[promptKey]bool{}
+	shared := map[PromptKey]bool{}
 	for i, j := range partner {
 		if j >= 0 {
 			prompt := p.identify(&baseline[i])
-			p.pairs, shared[prompt] = append(p.pairs, pair{&baseline[i], &candidate[j], i, j, prompt}), true
+			p.Pairs, shared[prompt] = append(p.Pairs, Pair{&baseline[i], &candidate[j], i, j, prompt}), true
 		}
 	}
 	p.OnlyBaseline, p.OnlyCandidate = p.unlisted(baseline, shared), p.unlisted(candidate, shared)
 	return p
 }
 
-func (p Pairing) identify(r *Record) promptKey {
+func (p Pairing) identify(r *Record) PromptKey {
 	if p.byID {
-		return promptKey{r.Category, r.Name()}
+		return PromptKey{r.Category, r.Name()}
 	}
-	return promptKey{prompt: r.PromptHash}
+	return PromptKey{prompt: r.PromptHash}
 }
 
 // unlisted names each prompt that is not yet listed, and lists it.
-func (p Pairing) unlisted(records []Record, listed map[promptKey]bool) []string {
+func (p Pairing) unlisted(records []Record, listed map[PromptKey]bool) []string {
 	var names []string
 	for i := range records {
 		if prompt := p.identify(&records[i]); !listed[prompt] {
@@ -80,95 +85,105 @@ func (p Pairing) unlisted(records []Record, listed map[promptKey]bool) []string 
 }
 
 // Requests is how many requests were paired.
-func (p Pairing) Requests() int { return len(p.pairs) }
+func (p Pairing) Requests() int { return len(p.Pairs) }
 
-func (p Pairing) where(keep func(pair) bool) Pairing {
-	kept := Pairing{byID: p.byID, pairs: make([]pair, 0, len(p.pairs))}
-	for _, one := range p.pairs {
+// Where keeps some of the pairs.
+func (p Pairing) Where(keep func(Pair) bool) Pairing {
+	kept := Pairing{byID: p.byID, Pairs: make([]Pair, 0, len(p.Pairs))}
+	for _, one := range p.Pairs {
 		if keep(one) {
-			kept.pairs = append(kept.pairs, one)
+			kept.Pairs = append(kept.Pairs, one)
 		}
 	}
 	return kept
 }
 
-// ByCategory splits the pairs by the baseline's categories, which it names in order.
-func (p Pairing) ByCategory() (names []string, parts map[string]Pairing) {
-	parts = map[string]Pairing{}
-	for _, one := range p.pairs {
-		name := one.baseline.Category
-		part, seen := parts[name]
-		if !seen {
-			names = append(names, name)
-		}
-		parts[name] = Pairing{byID: p.byID, pairs: append(part.pairs, one)}
+// ByCategory splits the pairs by the baseline's categories, in their order.
+func (p Pairing) ByCategory() []Pairing {
+	var parts []Pairing
+	for _, pairs := range stats.GroupBy(p.Pairs, func(one Pair) string { return one.Baseline.Category }) {
+		parts = append(parts, Pairing{byID: p.byID, Pairs: pairs})
 	}
-	return names, parts
+	return parts
 }
 
-// pairedPrompt is one sample: all the turns, repeats and copies of a prompt, in both runs.
-type pairedPrompt struct {
-	category            string
-	baseline, candidate []*Record
+// Category is that of the first pair.
+func (p Pairing) Category() string { return p.Pairs[0].Baseline.Category }
+
+// PairedPrompt is one sample: all the turns, repeats and copies of a prompt, in both runs.
+type PairedPrompt struct {
+	Category            string
+	Baseline, Candidate []*Record
 }
 
-func (p Pairing) prompts() []pairedPrompt {
-	prompts, index := make([]pairedPrompt, 0, len(p.pairs)), make(map[promptKey]int, len(p.pairs))
-	for _, one := range p.pairs {
-		i, seen := index[one.prompt]
-		if !seen {
-			i, index[one.prompt] = len(prompts), len(prompts)
-			prompts = append(prompts, pairedPrompt{category: one.baseline.Category})
+// Prompts gathers the pairs into samples.
+func (p Pairing) Prompts() []PairedPrompt {
+	var prompts []PairedPrompt
+	for _, pairs := range stats.GroupBy(p.Pairs, func(one Pair) PromptKey { return one.Prompt }) {
+		prompt := PairedPrompt{Category: pairs[0].Baseline.Category}
+		for _, one := range pairs {
+			prompt.Baseline, prompt.Candidate = append(prompt.Baseline, one.Baseline), append(prompt.Candidate, one.Candidate)
 		}
-		prompts[i].baseline = append(prompts[i].baseline, one.baseline)
-		prompts[i].candidate = append(prompts[i].candidate, one.candidate)
+		prompts = append(prompts, prompt)
 	}
 	return prompts
 }
 
-// alike is false where only one of the replies is a loop or a blank, which would pass for a
+// Alike is false where only one of the replies is a loop or a blank, which would pass for a
 // change in the drafter.
-func (p pair) alike() bool {
-	return p.baseline.Has(LoopingOutput) == p.candidate.Has(LoopingOutput) && p.baseline.Has(BlankOutput) == p.candidate.Has(BlankOutput)
+func (p Pair) Alike() bool {
+	return p.Baseline.Has(LoopingOutput) == p.Candidate.Has(LoopingOutput) && p.Baseline.Has(BlankOutput) == p.Candidate.Has(BlankOutput)
 }
 
-// undisturbed reports whether both timings are the servers' own.
-func (p pair) undisturbed() bool {
-	return !p.baseline.Has(ForeignTraffic) && !p.candidate.Has(ForeignTraffic)
+// Undisturbed reports whether both timings are the servers' own.
+func (p Pair) Undisturbed() bool {
+	return !p.Baseline.Has(ForeignTraffic) && !p.Candidate.Has(ForeignTraffic)
 }
 
-// having keeps the pairs in which both runs support a figure.
-func (p Pairing) having(f ratio) Pairing {
-	return p.where(func(one pair) bool { return supports(f, one.baseline) && supports(f, one.candidate) })
-}
-
-func supports(f ratio, r *Record) bool {
-	_, denominator := f(r)
-	return denominator > 0
+// Having keeps the pairs in which both runs support a figure.
+func (p Pairing) Having(f Ratio) Pairing {
+	return p.Where(func(one Pair) bool { return f.Known(one.Baseline) && f.Known(one.Candidate) })
 }
 
 // Warnings says which requests are left out of a comparison's figures.
-func (p Pairing) Warnings() []Warning {
-	var warnings []Warning
-	add := func(code Code, why string, affected func(pair) bool) {
-		if names := p.where(affected).names(); len(names) > 0 {
-			warnings = append(warnings, Warning{code, Plural(len(names), "prompt") + " (" + ListSome(names) + ") " + why})
+func (p Pairing) Warnings() Warnings {
+	var warnings Warnings
+	add := func(code Code, why string, affected func(Pair) bool) {
+		if names := p.Where(affected).Names(); len(names) > 0 {
+			warnings.Addf(code, "%s (%s) %s", Plural(len(names), "prompt"), ListSome(names), why)
 		}
 	}
-	differs := func(code Code) func(pair) bool {
-		return func(one pair) bool { return one.baseline.Has(code) != one.candidate.Has(code) }
+	differs := func(code Code) func(Pair) bool {
+		return func(one Pair) bool { return one.Baseline.Has(code) != one.Candidate.Has(code) }
 	}
 	add(LoopingOutput, "looped in only one of the runs: those replies are in no ratio, since any drafter predicts a loop", differs(LoopingOutput))
 	add(BlankOutput, "gave no text in only one of the runs: those replies are in no ratio", differs(BlankOutput))
-	add(ForeignTraffic, "overlapped another client's requests: those timings are in no ratio", func(one pair) bool { return !one.undisturbed() })
+	add(ForeignTraffic, "overlapped another client's requests: those timings are in no ratio", func(one Pair) bool { return !one.Undisturbed() })
 	return warnings
 }
 
-// names has one name for each prompt.
-func (p Pairing) names() []string {
+// Names has one name for each prompt.
+func (p Pairing) Names() []string {
 	var names []string
-	for _, prompt := range p.prompts() {
-		names = append(names, prompt.baseline[0].Name())
+	for _, prompt := range p.Prompts() {
+		names = append(names, prompt.Baseline[0].Name())
 	}
 	return names
 }
+
+// SameQuestion reports whether both replies are known, and follow the same conversation.
+func (p Pair) SameQuestion() bool {
+	return p.Baseline.Text != "" && p.Candidate.Text != "" && slices.Equal(p.Baseline.History, p.Candidate.History)
+}
+
+// Identical reports whether the two replies are known to be the same.
+func (p Pairing) Identical(one Pair) bool {
+	baseReasoning, baseAnswer := one.Baseline.Parts()
+	reasoning, answer := one.Candidate.Parts()
+	// Records without a prompt hash come from a script that keeps no tool calls.
+	return one.SameQuestion() && baseReasoning == reasoning && baseAnswer == answer &&
+		(p.byID || slices.Equal(one.Baseline.ToolCalls, one.Candidate.ToolCalls))
+}
+
+// Samples gathers the pairs in which both runs support a figure.
+func (p Pairing) Samples(f Ratio) []PairedPrompt { return p.Having(f).Prompts() }

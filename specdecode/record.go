@@ -1,5 +1,5 @@
-// Package specdecode is the arithmetic of speculative decoding: it turns records of requests into
-// summaries, comparisons, verdicts and advice. It does no I/O and reads no clock.
+// Package specdecode is the arithmetic of speculative decoding: records of requests, the figures that
+// follow from them, and what makes two measurements alike. It and the analyses below it do no I/O and read no clock.
 //
 // A figure that is unknown is a nil pointer or an empty slice, never zero.
 package specdecode
@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"speceval/specdecode/stats"
 )
 
 // Source says where a count came from.
@@ -125,39 +127,26 @@ func (r Record) Name() string {
 // Drafted reports whether any draft token was proposed.
 func (r Record) Drafted() bool { return r.Spec != nil && r.Spec.DraftTokens > 0 }
 
+// Degenerate reports whether the reply is a loop or a blank, whose acceptance says nothing about a drafter.
+func (r Record) Degenerate() bool { return r.Has(LoopingOutput) || r.Has(BlankOutput) }
+
 // Has reports whether the record carries a flag.
 func (r Record) Has(code Code) bool { return slices.Contains(r.Flags, code) }
 
-// promptKey is the same for all turns and repeats of one prompt, which are one sample.
-type promptKey struct{ category, prompt string }
+// PromptKey is the same for all turns and repeats of one prompt, which are one sample.
+type PromptKey struct{ category, prompt string }
 
-func (r Record) promptKey() promptKey {
+// PromptKey goes by content, or by id in a file that has no hashes.
+func (r Record) PromptKey() PromptKey {
 	if r.PromptHash == "" {
-		return promptKey{r.Category, string(r.ID)}
+		return PromptKey{r.Category, string(r.ID)}
 	}
-	return promptKey{r.Category, r.PromptHash}
-}
-
-// Group is the records of one category.
-type Group struct {
-	Category string
-	Records  []Record
+	return PromptKey{r.Category, r.PromptHash}
 }
 
 // ByCategory groups records, with categories in the order of their first record.
-func ByCategory(records []Record) []Group {
-	var groups []Group
-	index := map[string]int{}
-	for _, r := range records {
-		i, seen := index[r.Category]
-		if !seen {
-			i = len(groups)
-			index[r.Category] = i
-			groups = append(groups, Group{Category: r.Category})
-		}
-		groups[i].Records = append(groups[i].Records, r)
-	}
-	return groups
+func ByCategory(records []Record) [][]Record {
+	return stats.GroupBy(records, func(r Record) string { return r.Category })
 }
 
 // Check reports a record whose parts contradict each other, as after careless editing.

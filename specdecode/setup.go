@@ -2,44 +2,21 @@ package specdecode
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// Request is what the model is asked, apart from the prompt, whatever the engine's dialect.
-type Request struct {
-	MaxTokens        int                        `json:"max_tokens"`
-	Temperature      float64                    `json:"temperature"`
-	TopP             *float64                   `json:"top_p,omitempty"`
-	FrequencyPenalty *float64                   `json:"frequency_penalty,omitempty"`
-	Seed             *int64                     `json:"seed,omitempty"`
-	ReasoningEffort  string                     `json:"reasoning_effort,omitempty"`
-	IgnoreEOS        bool                       `json:"ignore_eos"`
-	ExtraBody        map[string]json.RawMessage `json:"extra_body,omitempty"`
-	Stream           bool                       `json:"stream"`
-	Logprobs         bool                       `json:"logprobs,omitempty"`
-}
-
-// Greedy reports whether the model always takes its likeliest token.
-func (r Request) Greedy() bool { return r.Temperature == 0 }
-
-// IgnoresEOS reports whether replies are forced on past their natural end.
-func (r Request) IgnoresEOS() bool {
-	minTokens := string(r.ExtraBody["min_tokens"])
-	return r.IgnoreEOS || (minTokens != "" && minTokens != "0")
-}
-
-// Server is the set-up that was measured. What the server does not reveal is empty.
+// Server is what a server has revealed of itself. The rest is empty.
 type Server struct {
 	Engine      string  `json:"engine,omitempty"`
 	Version     string  `json:"version,omitempty"`
 	ModelRoot   string  `json:"model_root,omitempty"`
 	MaxModelLen int     `json:"max_model_len,omitempty"`
 	Fingerprint string  `json:"fingerprint,omitempty"`
-	Speculating *bool   `json:"speculating,omitempty"`
-	K           int     `json:"k,omitempty"` // the draft length
+	Speculating *bool   `json:"speculating,omitempty"` // read it through Setup
+	K           int     `json:"k,omitempty"`           // the draft length
 	Method      string  `json:"method,omitempty"`
 	DraftModel  string  `json:"draft_model,omitempty"`
 	Tree        bool    `json:"tree,omitempty"`    // a draft is a tree, not a chain
@@ -48,12 +25,6 @@ type Server struct {
 	// Probes show the drafter by what it does, since few servers say which one they have.
 	Probes []Probe `json:"probes,omitempty"`
 }
-
-// KnownOn reports whether the server is known to speculate.
-func (s Server) KnownOn() bool { return s.Speculating != nil && *s.Speculating }
-
-// KnownOff reports whether the server is known not to speculate.
-func (s Server) KnownOff() bool { return s.Speculating != nil && !*s.Speculating }
 
 // Probe is how the drafter did on one warm-up.
 type Probe struct {
@@ -67,40 +38,122 @@ func NewProbe(r Record) Probe {
 	return Probe{fmt.Sprintf("%.8x", sha256.Sum256([]byte(r.Text))), r.Spec.DraftTokens, r.Spec.Accepted}
 }
 
-// drafterChange compares the probes whose replies are identical, which one drafter drafts alike.
-func drafterChange(before, now []Probe) string {
-	for i, was := range before[:min(len(before), len(now))] {
-		if is := now[i]; was.ReplyHash == is.ReplyHash && was != is {
-			return fmt.Sprintf("its drafter is another: for the same warm-up reply, %d of %d draft tokens were accepted and now %d of %d",
-				was.Accepted, was.DraftTokens, is.Accepted, is.DraftTokens)
-		}
+// Speculation says whether a server speculates. It is empty when that cannot be told.
+type Speculation string
+
+const (
+	SpeculationOn  Speculation = "on"
+	SpeculationOff Speculation = "off"
+)
+
+// Setup is what was measured: a model, and the server that ran it.
+type Setup struct {
+	Model string
+	Server
+	Speculation Speculation
+}
+
+// NewSetup joins what a server says of itself with what it was seen to do.
+func NewSetup(model string, server Server, records []Record, levels []Level) Setup {
+	return Setup{model, server, speculates(server.Speculating, records, levels)}
+}
+
+// speculates believes drafts first, then the server's word, and then steps that gave several tokens.
+func speculates(declared *bool, records []Record, levels []Level) Speculation {
+	const mergedChunks = 1.05 // the most tokens per step that a stream is taken to show without speculation
+	drafted, tokens, steps := false, 0.0, 0.0
+	for _, level := range append([]Level{{Records: records}}, levels...) {
+		drafted = drafted || level.Tau != nil || slices.ContainsFunc(level.Records, Record.Drafted)
+	}
+	for i := 0; i < len(records) && !drafted && declared == nil; i++ {
+		n, d := TokensPerStep(&records[i])
+		tokens, steps = tokens+n, steps+d
+	}
+	switch {
+	case drafted, declared != nil && *declared, tokens > mergedChunks*steps:
+		return SpeculationOn
+	case declared != nil:
+		return SpeculationOff
 	}
 	return ""
 }
 
-// Change names the first thing that both set-ups reveal and that differs, or is empty.
-func (s Server) Change(now Server) string {
-	speculation := func(s Server) string {
-		switch {
-		case s.KnownOn():
-			return "on"
-		case s.KnownOff():
-			return "off"
-		}
-		return ""
+// Aspects is a set of ways in which two set-ups can differ.
+type Aspects uint
+
+const (
+	OfEngine Aspects = 1 << iota
+	OfVersion
+	// OfModel takes two models for one if they share a name or a path: either can change alone.
+	OfModel
+	OfModelID // both the name and the path
+	OfSpeculation
+	OfDraftLength
+	OfDrafter // the method and the draft model
+	// OfConfiguration is what shows only in the fingerprint, or in how the warm-ups were drafted.
+	OfConfiguration
+	// Strictly makes it a difference that only one of the set-ups reveals an aspect.
+	Strictly
+
+	OfAnything = Strictly - 1
+)
+
+// Difference is something that two measurements do not share.
+type Difference struct{ Name, First, Second string }
+
+// Change words the difference for one thing at two times.
+func (d Difference) Change() string {
+	return fmt.Sprintf("%s was %s and is now %s", d.Name, d.First, d.Second)
+}
+
+// Contrast words the difference for two files.
+func (d Difference) Contrast() string {
+	return fmt.Sprintf("%s is %s in the first and %s in the second", d.Name, d.First, d.Second)
+}
+
+// Difference gives the first of the aspects that both set-ups reveal and that differs, or nil if there is none.
+func (s Setup) Difference(other Setup, aspects Aspects) *Difference {
+	model := Difference{"model", s.Model, other.Model}
+	if s.ModelRoot != "" && s.ModelRoot == other.ModelRoot {
+		model.Second = model.First
 	}
-	k := func(s Server) string { return strings.TrimPrefix(strconv.Itoa(s.K), "0") }
-	for _, field := range [][3]string{
-		{"engine", s.Engine, now.Engine}, {"version", s.Version, now.Version}, {"model", s.ModelRoot, now.ModelRoot},
-		{"speculation", speculation(s), speculation(now)}, {"k", k(s), k(now)}, {"method", s.Method, now.Method},
-		{"draft model", s.DraftModel, now.DraftModel}, {"configuration's fingerprint", s.Fingerprint, now.Fingerprint},
+	for _, d := range []struct {
+		aspect Aspects
+		Difference
+	}{
+		{OfEngine, Difference{"engine", s.Engine, other.Engine}},
+		{OfVersion, Difference{"version", s.Version, other.Version}},
+		{OfModel, model},
+		{OfModelID, Difference{"model", s.Model, other.Model}},
+		{OfModelID, Difference{"model", s.ModelRoot, other.ModelRoot}},
+		{OfSpeculation, Difference{"speculation", string(s.Speculation), string(other.Speculation)}},
+		{OfDraftLength, Difference{"k", s.draftLengthText(), other.draftLengthText()}},
+		{OfDrafter, Difference{"method", s.Method, other.Method}},
+		{OfDrafter, Difference{"draft model", s.DraftModel, other.DraftModel}},
+		{OfConfiguration, Difference{"configuration's fingerprint", s.Fingerprint, other.Fingerprint}},
+		{OfConfiguration, s.probeDifference(other.Server)},
 	} {
-		if name, was, is := field[0], field[1], field[2]; was != "" && is != "" && was != is {
-			return fmt.Sprintf("its %s was %s and is now %s", name, was, is)
+		revealed := aspects&Strictly != 0 || (d.First != "" && d.Second != "")
+		if aspects&d.aspect != 0 && revealed && d.First != d.Second {
+			return &d.Difference
 		}
 	}
-	if s.Started != 0 && s.Started == now.Started {
-		return "" // the same process, whose drafter may have learnt from the earlier warm-ups
+	return nil
+}
+
+// draftLengthText is empty for an unknown k.
+func (s Server) draftLengthText() string { return strings.TrimPrefix(strconv.Itoa(s.K), "0") }
+
+// probeDifference compares the warm-ups whose replies are identical, which one drafter drafts alike.
+func (s Server) probeDifference(other Server) Difference {
+	// One process has one drafter, though it may have learnt from the earlier warm-ups.
+	sameProcess := s.Started != 0 && s.Started == other.Started
+	for i, ours := range s.Probes[:min(len(s.Probes), len(other.Probes))] {
+		if theirs := other.Probes[i]; !sameProcess && ours.ReplyHash == theirs.ReplyHash && ours != theirs {
+			return Difference{"drafter is another: for the same warm-up reply, acceptance",
+				fmt.Sprintf("%d of %d draft tokens", ours.Accepted, ours.DraftTokens),
+				fmt.Sprintf("%d of %d", theirs.Accepted, theirs.DraftTokens)}
+		}
 	}
-	return drafterChange(s.Probes, now.Probes)
+	return Difference{}
 }

@@ -3,13 +3,15 @@ package specdecode
 import (
 	"cmp"
 	"slices"
+
+	"speceval/specdecode/stats"
 )
 
 // Split is the tokens per step in one part of the work.
 type Split struct {
 	Steps         int
 	TokensPerStep float64
-	CI            *Interval
+	CI            *stats.Interval
 }
 
 // Band is a Split over a range of token counts: places in the reply, or lengths of prompt.
@@ -19,14 +21,14 @@ type Band struct {
 }
 
 // splitOf pools a ratio of tokens to steps. It is unknown if the part has no steps.
-func (prompts byPrompt) splitOf(f ratio) (split Split, known bool) {
+func (prompts PromptGroups) splitOf(f Ratio) (split Split, known bool) {
 	value, interval := prompts.figure(f)
 	if value == nil {
 		return Split{}, false
 	}
 	split = Split{TokensPerStep: *value, CI: interval}
 	for _, records := range prompts {
-		_, steps := f.over(records)
+		_, steps := f.Over(records)
 		split.Steps += int(steps)
 	}
 	return split, true
@@ -66,7 +68,7 @@ func AlongReply(records []Record) []Band {
 	for width*mostBands < longest {
 		width *= 2
 	}
-	prompts := gatherPrompts(records)
+	prompts := ByPrompt(records)
 	var bands []Band
 	for from := 0; from < longest; from += width {
 		split, known := prompts.splitOf(func(r *Record) (float64, float64) {
@@ -90,7 +92,7 @@ func ByPromptLength(records []Record) []Band {
 		for end < len(records) && records[end].PromptTokens == records[end-1].PromptTokens {
 			end++
 		}
-		if split, known := gatherPrompts(records[:end]).splitOf(tokensPerStep); known {
+		if split, known := ByPrompt(records[:end]).splitOf(TokensPerStep); known {
 			bands = append(bands, Band{records[0].PromptTokens, records[end-1].PromptTokens, split})
 		}
 		records = records[end:]
@@ -101,7 +103,7 @@ func ByPromptLength(records []Record) []Band {
 // ReasoningAndAnswer splits steps by the part of the reply in which they began. It is unknown
 // unless both parts have steps whose place in the text is known.
 func ReasoningAndAnswer(records []Record) (reasoning, answer Split, known bool) {
-	prompts := gatherPrompts(records)
+	prompts := ByPrompt(records)
 	part := func(wantReasoning bool) (Split, bool) {
 		return prompts.splitOf(func(r *Record) (float64, float64) {
 			if r.StepBytes == nil {
@@ -123,19 +125,19 @@ func ReasoningAndAnswer(records []Record) (reasoning, answer Split, known bool) 
 
 // LengthShares gives the share of verify steps that accepted exactly 0, 1, 2... drafts, with
 // intervals where there are two prompts or more.
-func LengthShares(records []Record) ([]float64, []Interval) {
+func LengthShares(records []Record) ([]float64, []stats.Interval) {
 	longest := 0
 	for i := range records {
 		if spec := records[i].Spec; spec != nil {
 			longest = max(longest, len(spec.AcceptedPerPos))
 		}
 	}
-	return gatherPrompts(records).curve(longest+1, func(length int) ratio {
+	return ByPrompt(records).curve(longest+1, func(length int) Ratio {
 		return func(r *Record) (float64, float64) {
-			if r.Spec == nil || !r.Spec.hasPositions() {
+			if r.Spec == nil || !r.Spec.HasPositions() {
 				return 0, 0
 			}
-			return float64(r.Spec.reached(length) - r.Spec.reached(length+1)), float64(*r.Spec.Drafts)
+			return float64(r.Spec.Reached(length) - r.Spec.Reached(length+1)), float64(*r.Spec.Drafts)
 		}
 	})
 }

@@ -1,6 +1,6 @@
 package specdecode
 
-import "cmp"
+import "speceval/specdecode/stats"
 
 // Figures are the measures of a group of requests. Each is a ratio of sums, not a mean of ratios.
 type Figures struct {
@@ -22,17 +22,17 @@ type Figures struct {
 
 // Intervals has an interval for each of Figures that rests on two prompts or more.
 type Intervals struct {
-	TokensPerS              *Interval  `json:"tokens_per_s,omitempty"`
-	DecodeTokensPerS        *Interval  `json:"decode_tokens_per_s,omitempty"`
-	TTFTMS                  *Interval  `json:"ttft_ms,omitempty"`
-	Tau                     *Interval  `json:"tau,omitempty"`
-	TauMeanOfRequests       *Interval  `json:"tau_mean_of_requests,omitempty"`
-	AcceptRate              *Interval  `json:"accept_rate,omitempty"`
-	AcceptPerPos            []Interval `json:"accept_per_pos,omitempty"`
-	AcceptPerPosConditional []Interval `json:"accept_per_pos_conditional,omitempty"`
-	TokensPerStep           *Interval  `json:"tokens_per_step,omitempty"`
-	StepMS                  *Interval  `json:"step_ms,omitempty"`
-	DraftCoverage           *Interval  `json:"draft_coverage,omitempty"`
+	TokensPerS              *stats.Interval  `json:"tokens_per_s,omitempty"`
+	DecodeTokensPerS        *stats.Interval  `json:"decode_tokens_per_s,omitempty"`
+	TTFTMS                  *stats.Interval  `json:"ttft_ms,omitempty"`
+	Tau                     *stats.Interval  `json:"tau,omitempty"`
+	TauMeanOfRequests       *stats.Interval  `json:"tau_mean_of_requests,omitempty"`
+	AcceptRate              *stats.Interval  `json:"accept_rate,omitempty"`
+	AcceptPerPos            []stats.Interval `json:"accept_per_pos,omitempty"`
+	AcceptPerPosConditional []stats.Interval `json:"accept_per_pos_conditional,omitempty"`
+	TokensPerStep           *stats.Interval  `json:"tokens_per_step,omitempty"`
+	StepMS                  *stats.Interval  `json:"step_ms,omitempty"`
+	DraftCoverage           *stats.Interval  `json:"draft_coverage,omitempty"`
 }
 
 // Summary describes a group of records.
@@ -45,139 +45,34 @@ type Summary struct {
 	CI          Intervals `json:"ci"`
 }
 
-// ratio gives a record's share of a figure's numerator and denominator. A record that cannot
-// support the figure gives two zeros.
-type ratio func(r *Record) (numerator, denominator float64)
+// PromptGroups has the records of each prompt.
+type PromptGroups [][]*Record
 
-func tokensPerSecond(r *Record) (float64, float64) { return float64(r.Tokens), r.Seconds }
-
-func decodeTokensPerSecond(r *Record) (float64, float64) {
-	if r.DecodeTokens == nil || r.DecodeSeconds == nil {
-		return 0, 0
-	}
-	return float64(*r.DecodeTokens), *r.DecodeSeconds
-}
-
-func firstTokenMS(r *Record) (float64, float64) {
-	if r.TTFTSeconds == nil {
-		return 0, 0
-	}
-	return 1000 * *r.TTFTSeconds, 1
-}
-
-func tau(r *Record) (float64, float64) {
-	if r.Spec == nil || r.Spec.Drafts == nil {
-		return 0, 0
-	}
-	return float64(*r.Spec.Drafts + r.Spec.Accepted), float64(*r.Spec.Drafts)
-}
-
-func tauOfRequest(r *Record) (float64, float64) {
-	tokens, drafts := tau(r)
-	if drafts == 0 {
-		return 0, 0
-	}
-	return tokens / drafts, 1
-}
-
-func acceptRate(r *Record) (float64, float64) {
-	if r.Spec == nil {
-		return 0, 0
-	}
-	return float64(r.Spec.Accepted), float64(r.Spec.DraftTokens)
-}
-
-func draftLength(r *Record) (float64, float64) {
-	if r.Spec == nil || r.Spec.Drafts == nil {
-		return 0, 0
-	}
-	return float64(r.Spec.DraftTokens), float64(*r.Spec.Drafts)
-}
-
-// acceptedAt is the share of steps that accepted a position, among those that accepted given drafts.
-func acceptedAt(position, given int) ratio {
-	return func(r *Record) (float64, float64) {
-		if r.Spec == nil || !r.Spec.hasPositions() {
-			return 0, 0
-		}
-		return float64(r.Spec.reached(position + 1)), float64(r.Spec.reached(given))
-	}
-}
-
-func tokensPerStep(r *Record) (float64, float64) {
-	if r.Steps == nil || *r.Steps == 0 {
-		return 0, 0
-	}
-	return float64(r.Tokens - 1), float64(*r.Steps)
-}
-
-func stepMS(r *Record) (float64, float64) {
-	if r.Steps == nil || *r.Steps == 0 || r.DecodeSeconds == nil || r.StepsUntimed {
-		return 0, 0
-	}
-	return 1000 * *r.DecodeSeconds, float64(*r.Steps)
-}
-
-// mostDraftCoverage needs no step count: each token that is not an accepted draft took a step.
-func mostDraftCoverage(r *Record) (float64, float64) {
-	if r.Spec == nil || r.Spec.Drafts == nil {
-		return 0, 0
-	}
-	decoded := *cmp.Or(r.DecodeTokens, new(r.Tokens-1))
-	return float64(*r.Spec.Drafts), float64(max(decoded-r.Spec.Accepted, *r.Spec.Drafts))
-}
-
-func draftCoverage(r *Record) (float64, float64) {
-	if r.Spec == nil || r.Spec.Drafts == nil || r.Steps == nil {
-		return 0, 0
-	}
-	return float64(*r.Spec.Drafts), float64(*r.Steps)
-}
-
-// byPrompt is records gathered into samples.
-type byPrompt [][]*Record
-
-func gatherPrompts(records []Record) byPrompt {
-	var prompts byPrompt
-	index := map[promptKey]int{}
+// ByPrompt gathers records into samples.
+func ByPrompt(records []Record) PromptGroups {
+	pointers := make([]*Record, len(records))
 	for i := range records {
-		key := records[i].promptKey()
-		at, seen := index[key]
-		if !seen {
-			at = len(prompts)
-			index[key] = at
-			prompts = append(prompts, nil)
-		}
-		prompts[at] = append(prompts[at], &records[i])
+		pointers[i] = &records[i]
 	}
-	return prompts
+	return stats.GroupBy(pointers, (*Record).PromptKey)
 }
 
-// over adds up a ratio's terms.
-func (f ratio) over(records []*Record) (numerator, denominator float64) {
-	for _, r := range records {
-		n, d := f(r)
-		numerator, denominator = numerator+n, denominator+d
-	}
-	return numerator, denominator
-}
-
-func (prompts byPrompt) figure(f ratio) (*float64, *Interval) {
-	samples := make([]sample, 0, len(prompts))
+func (prompts PromptGroups) figure(f Ratio) (*float64, *stats.Interval) {
+	samples := make([]stats.Sample, 0, len(prompts))
 	for _, records := range prompts {
-		if numerator, denominator := f.over(records); denominator > 0 {
-			samples = append(samples, sample{records[0].Category, []float64{numerator, denominator}})
+		if numerator, denominator := f.Over(records); denominator > 0 {
+			samples = append(samples, stats.Sample{Stratum: records[0].Category, Sums: []float64{numerator, denominator}})
 		}
 	}
 	if len(samples) == 0 {
 		return nil, nil
 	}
-	e := jackknife(samples, func(sums []float64) float64 { return sums[0] / sums[1] })
-	return &e.value, e.interval()
+	e := stats.Jackknife(samples, stats.Quotient)
+	return &e.Value, e.Interval()
 }
 
 // curve gives a figure for each position, up to the first that is unknown.
-func (prompts byPrompt) curve(positions int, at func(position int) ratio) (values []float64, intervals []Interval) {
+func (prompts PromptGroups) curve(positions int, at func(position int) Ratio) (values []float64, intervals []stats.Interval) {
 	for position := range positions {
 		value, interval := prompts.figure(at(position))
 		if value == nil {
@@ -193,7 +88,7 @@ func (prompts byPrompt) curve(positions int, at func(position int) ratio) (value
 
 // Summarize computes every figure that the records support.
 func Summarize(records []Record) Summary {
-	prompts := gatherPrompts(records)
+	prompts := ByPrompt(records)
 	s := Summary{Prompts: len(prompts), Requests: len(records)}
 	positions := 0
 	for i := range records {
@@ -206,18 +101,18 @@ func Summarize(records []Record) Summary {
 			s.StepsSource = r.StepsSource
 		}
 	}
-	s.TokensPerS, s.CI.TokensPerS = prompts.figure(tokensPerSecond)
-	s.DecodeTokensPerS, s.CI.DecodeTokensPerS = prompts.figure(decodeTokensPerSecond)
-	s.TTFTMS, s.CI.TTFTMS = prompts.figure(firstTokenMS)
-	s.Tau, s.CI.Tau = prompts.figure(tau)
+	s.TokensPerS, s.CI.TokensPerS = prompts.figure(TokensPerSecond)
+	s.DecodeTokensPerS, s.CI.DecodeTokensPerS = prompts.figure(DecodeTokensPerSecond)
+	s.TTFTMS, s.CI.TTFTMS = prompts.figure(FirstTokenMS)
+	s.Tau, s.CI.Tau = prompts.figure(Tau)
 	s.TauMeanOfRequests, s.CI.TauMeanOfRequests = prompts.figure(tauOfRequest)
 	s.AcceptRate, s.CI.AcceptRate = prompts.figure(acceptRate)
 	s.DraftLength, _ = prompts.figure(draftLength)
-	s.TokensPerStep, s.CI.TokensPerStep = prompts.figure(tokensPerStep)
-	s.StepMS, s.CI.StepMS = prompts.figure(stepMS)
+	s.TokensPerStep, s.CI.TokensPerStep = prompts.figure(TokensPerStep)
+	s.StepMS, s.CI.StepMS = prompts.figure(StepMS)
 	s.DraftCoverage, s.CI.DraftCoverage = prompts.figure(draftCoverage)
 	s.mostCoverage, _ = prompts.figure(mostDraftCoverage)
-	s.AcceptPerPos, s.CI.AcceptPerPos = prompts.curve(positions, func(i int) ratio { return acceptedAt(i, 0) })
-	s.AcceptPerPosConditional, s.CI.AcceptPerPosConditional = prompts.curve(positions, func(i int) ratio { return acceptedAt(i, i) })
+	s.AcceptPerPos, s.CI.AcceptPerPos = prompts.curve(positions, func(i int) Ratio { return acceptedAt(i, 0) })
+	s.AcceptPerPosConditional, s.CI.AcceptPerPosConditional = prompts.curve(positions, func(i int) Ratio { return acceptedAt(i, i) })
 	return s
 }

@@ -131,19 +131,3 @@ func TestReplyFlags(t *testing.T) {
 		t.Errorf("a tool call alone: got %v", got)
 	}
 }
-
-func TestServerChangeSeesAnotherDrafter(t *testing.T) {
-	// vLLM gave these for n-gram with a minimum match of 2 and of 4, under one fingerprint.
-	was := Server{Fingerprint: "same", Probes: []Probe{{"first", 9, 8}, {"second", 9, 2}}}
-	now := Server{Fingerprint: "same", Probes: []Probe{{"first", 6, 6}, {"forked", 3, 0}}}
-	if change := was.Change(now); !strings.Contains(change, "8 of 9 draft tokens were accepted and now 6 of 6") {
-		t.Errorf("got %q", change)
-	}
-	if change := (Server{Started: 1, Probes: was.Probes}).Change(Server{Started: 1, Probes: now.Probes}); change != "" {
-		t.Errorf("one process has one drafter, yet: %s", change)
-	}
-	now.Probes[0] = was.Probes[0]
-	if change := was.Change(now); change != "" {
-		t.Errorf("a reply that forked proves nothing, yet: %s", change)
-	}
-}

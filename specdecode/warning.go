@@ -28,6 +28,22 @@ const (
 	UnevenDraftLength Code = "uneven_draft_length" // tree or adaptive drafting
 )
 
+// Codes of the warnings that comparing two runs can give.
+const (
+	SeparateRuns    Code = "separate_runs"    // speed intervals leave out noise between runs
+	SettingsUnknown Code = "settings_unknown" // a file does not say what was asked
+	SetupDiffers    Code = "setup_differs"    // a difference that is allowed, but colours the figures
+	PartlyCompared  Code = "partly_compared"  // some requests or levels have no counterpart
+	StepsEstimated  Code = "steps_estimated"  // steps were counted from the stream
+)
+
+// Codes of the warnings that advice can give.
+const (
+	DraftersDiffer Code = "drafters_differ" // one run does not predict another's tokens per step
+	UnsteadyTiming Code = "unsteady_timing" // step times show that something else was slowing the server
+	RoughAdvice    Code = "rough_advice"    // a figure that advice needs is missing, and another stands in
+)
+
 // Warning is something that a reader of the figures must know.
 type Warning struct {
 	Code    Code   `json:"code"`
@@ -112,4 +128,24 @@ func Plural(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Warnings is a list that has no warning twice.
+type Warnings []Warning
+
+// Add appends warnings. about, unless it is empty, names what they are of.
+func (list *Warnings) Add(about string, warnings ...Warning) {
+	for _, w := range warnings {
+		if about != "" {
+			w.Message = about + ": " + w.Message
+		}
+		if !slices.Contains(*list, w) {
+			*list = append(*list, w)
+		}
+	}
+}
+
+// Addf appends one warning.
+func (list *Warnings) Addf(code Code, format string, args ...any) {
+	list.Add("", Warning{code, fmt.Sprintf(format, args...)})
 }

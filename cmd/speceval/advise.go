@@ -1,15 +1,20 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"speceval/internal/report"
+	"speceval/internal/result"
+	"speceval/specdecode/advise"
 )
 
 func adviseCommand(con *console) *cli.Command {
+	var baselines cli.StringSlice
+	var asJSON bool
 	return &cli.Command{
 		Name:      "advise",
 		Usage:     "predict each draft length from one run, and say which to use",
@@ -20,28 +25,25 @@ func adviseCommand(con *console) *cli.Command {
    speceval advise --baseline plain.json k2.json k6.json   # surer, from more step times
    speceval advise k3.json   # tokens per step and the break-even step cost`,
 		Flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "baseline", TakesFile: true, Usage: "result `FILE` of the same model without speculation"},
-			&cli.BoolFlag{Name: "json", Usage: "print one JSON value"},
+			&cli.StringSliceFlag{Name: "baseline", Destination: &baselines, TakesFile: true,
+				Usage: "result `FILE` of the same model without speculation"},
+			jsonFlag(&asJSON),
 		},
-		Action: func(c *cli.Context) error {
-			if c.NArg() == 0 {
+		Action: action(con, func(_ context.Context, call invocation) error {
+			if len(call.args) == 0 {
 				return errors.New("advise needs a run with speculation: speceval advise [--baseline FILE] RESULT")
 			}
-			baselines := c.StringSlice("baseline")
-			files, err := openResults(slices.Concat(baselines, c.Args().Slice()))
+			files, err := openResults(slices.Concat(baselines.Value(), call.args))
 			if err != nil {
 				return err
 			}
-			advice, err := report.Advise(files[:len(baselines)], files[len(baselines):])
+			runs, n := result.Runs(files), len(baselines.Value())
+			advice, err := advise.Runs(runs[:n], runs[n:])
 			if err != nil {
 				return err
 			}
 			con.warn(advice.Warnings)
-			if c.Bool("json") {
-				return printJSON(con, advice)
-			}
-			con.printTables(advice.Tables())
-			return nil
-		},
+			return con.print(report.NewAdvice(advice, files), asJSON)
+		}),
 	}
 }

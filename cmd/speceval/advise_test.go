@@ -169,7 +169,7 @@ func TestAdviseFromTheScriptsFiles(t *testing.T) {
 		t.Errorf("got %s in %+v", got, advice.Advice)
 	}
 	runCLI(t, "advise", "spec.json").expect(t, 0, "k=2 breaks even when its step costs 2.20 steps")
-	runCLI(t, "advise", "plain.json").expect(t, exitUsage, "plain.json: it shows no speculation")
+	runCLI(t, "advise", "plain.json").expect(t, exitUsage, "none of these runs speculates")
 }
 
 func TestAdviseRefusals(t *testing.T) {

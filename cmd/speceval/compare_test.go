@@ -164,7 +164,7 @@ func madeUpLoad(tokensPerStep int, stepMS map[int]float64) *result.File {
 	f.Kind, f.Records = result.KindLoad, nil
 	f.Prompts = []prompts.Prompt{{ID: []byte("1"), Messages: []prompts.Message{prompts.NewMessage("user", "Hello")}}}
 	for streams, ms := range stepMS {
-		level := specdecode.Level{Concurrency: streams, Records: madeUpRun(8, tokensPerStep, ms).Records, Started: time.Unix(0, 0)}
+		level := specdecode.Level{Load: specdecode.Load{Concurrency: streams}, Records: madeUpRun(8, tokensPerStep, ms).Records, Started: time.Unix(0, 0)}
 		level.Ended = level.Started.Add(time.Duration(16 * level.Records[0].Seconds / float64(streams) * float64(time.Second)))
 		level.Summarize()
 		f.Levels = append(f.Levels, level)
@@ -192,7 +192,9 @@ func TestCompareLoads(t *testing.T) {
 	compare(map[int]float64{1: 40}, func(f *result.File) { f.Levels[0].Failed = 9 }).expect(t, 0, "a gain at no level", "9 requests failed")
 	compare(map[int]float64{2: 40}).expect(t, exitUsage, "no level in common")
 	compare(map[int]float64{1: 40}, func(f *result.File) { f.Prompts[0] = f.Prompts[0].WithSuffix("!") }).expect(t, exitUsage, "prompts differ")
-	compare(map[int]float64{1: 40}, func(f *result.File) { f.Settings.Schedule = &result.Schedule{BatchSize: 2} }).expect(t, exitUsage, "batch_size")
+	compare(map[int]float64{1: 40}, func(f *result.File) {
+		f.Settings.Schedule = &result.Schedule{Arrivals: specdecode.Arrivals{BatchSize: 2}}
+	}).expect(t, exitUsage, "batch_size")
 }
 
 // BenchmarkCompare reads and compares two files of 880 replies of 1,024 tokens, with step traces and logprobs.

@@ -90,7 +90,7 @@ func optionsFor(c *cli.Context, con *console, prefix, address string, given acce
 	options := bench.Options{
 		Client: client.New(target, credentials, c.Duration("timeout")), HTTP: credentials.HTTP(), Mask: credentials.Mask,
 		Model: c.String(prefix + "model"), Wait: c.Duration("wait"), Patience: patience,
-		Notify: con.note,
+		Notify: con.Note,
 	}
 	addresses := c.StringSlice(prefix + "metrics-url")
 	if options.NoMetrics = slices.Equal(addresses, []string{"none"}); options.NoMetrics {

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/schollz/progressbar/v3"
+	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
 	"speceval/internal/report"
@@ -43,8 +44,8 @@ func (s *stream) isTerminal() bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// note says what is going on, above any progress bar.
-func (con *console) note(message string) {
+// Note says what is going on, above any progress bar.
+func (con *console) Note(message string) {
 	if con.bar != nil {
 		_ = con.bar.Clear() // the next request draws it again
 	}
@@ -68,3 +69,16 @@ func (con *console) printTables(tables []report.Table) {
 
 // printJSON writes one value on one line.
 func printJSON[T any](con *console, value T) error { return json.NewEncoder(con.out).Encode(value) }
+
+func jsonFlag(into *bool) cli.Flag {
+	return &cli.BoolFlag{Name: "json", Destination: into, Usage: "print one JSON value"}
+}
+
+// print shows an answer as its tables, or as JSON.
+func (con *console) print(answer interface{ Tables() []report.Table }, asJSON bool) error {
+	if asJSON {
+		return printJSON(con, answer)
+	}
+	con.printTables(answer.Tables())
+	return nil
+}

@@ -60,7 +60,7 @@ func demo(c *cli.Context, con *console) error {
 		return err
 	}
 	if served != "" {
-		con.note(fmt.Sprintf("The toy is at %s, and without speculation at %[1]s%s. Ctrl-C stops it. Try:", served, toyBaselinePath))
+		con.Note(fmt.Sprintf("The toy is at %s, and without speculation at %[1]s%s. Ctrl-C stops it. Try:", served, toyBaselinePath))
 		fmt.Fprintf(con.err, "  speceval run --target %s\n", served)
 		<-c.Done()
 	}

@@ -19,5 +19,10 @@ type exitError struct {
 func (e exitError) Error() string { return fmt.Sprint(e.err) }
 func (e exitError) Unwrap() error { return e.err }
 
-// failed marks err as a failure of the measurement, not of the command line.
-func failed(err error) error { return exitError{exitFailed, err} }
+// failed marks any err as a failure of the measurement, not of the command line.
+func failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exitError{exitFailed, err}
+}

@@ -13,6 +13,8 @@ import (
 	"speceval/internal/report"
 	"speceval/internal/result"
 	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/gate"
 )
 
 func gateCommand(con *console) *cli.Command {
@@ -29,10 +31,10 @@ and 4 too few prompts to tell. Examples:
    speceval gate --baseline baseline.json tonight.json`,
 		Flags: slices.Concat([]cli.Flag{
 			&cli.StringSliceFlag{Name: "baseline", Usage: "a complete run in `FILE`; repeat it with other nights' runs to gate speed by their spread"},
-			&cli.StringFlag{Name: "tolerance", Value: fmt.Sprintf("%g%%", 100*specdecode.DefaultTolerance),
+			&cli.StringFlag{Name: "tolerance", Value: fmt.Sprintf("%g%%", 100*gate.DefaultTolerance),
 				Usage: "the `PERCENT` that tokens per step may fall; a category may fall twice as far"},
 			&cli.StringFlag{Name: "speed-tolerance", Usage: "the `PERCENT` that step time may rise, or off",
-				DefaultText: fmt.Sprintf("%g%%, or the spread of three or more baselines", 100*specdecode.DefaultSpeedTolerance)},
+				DefaultText: fmt.Sprintf("%g%%, or the spread of three or more baselines", 100*gate.DefaultSpeedTolerance)},
 			&cli.BoolFlag{Name: "json", Usage: "print one JSON value"},
 			&cli.StringFlag{Name: "junit", Usage: "write the checks to `FILE` as JUnit XML"},
 			&cli.StringFlag{Name: "markdown", EnvVars: []string{stepSummaryVariable}, Usage: "write a summary to `FILE`"},
@@ -60,15 +62,15 @@ func runGate(c *cli.Context, con *console) error {
 	if err != nil {
 		return err
 	}
-	gate, err := newGate(baselines, limits)
+	g, err := newGate(baselines, limits)
 	if err != nil {
 		return err
 	}
 	var outcome report.Gate
 	if c.Args().Present() {
-		outcome, err = gateFile(gate, baselines[0], c.Args().First())
+		outcome, err = gateFile(g, baselines[0], c.Args().First())
 	} else {
-		outcome, err = gateServer(c, con, gate, baselines[0], labels, inputs)
+		outcome, err = gateServer(c, con, g, baselines[0], labels, inputs)
 	}
 	if err != nil {
 		return err
@@ -93,7 +95,7 @@ func checkGateArguments(c *cli.Context) error {
 	return nil
 }
 
-func gateLimits(c *cli.Context) (limits specdecode.Limits, err error) {
+func gateLimits(c *cli.Context) (limits gate.Limits, err error) {
 	var ok bool
 	if limits.Tolerance, ok = parseShare(c.String("tolerance")); !ok || limits.Tolerance >= 0.5 {
 		return limits, fmt.Errorf("--tolerance %s: give a percentage above 0%% and below 50%%, such as 3%%", c.String("tolerance"))
@@ -119,7 +121,7 @@ func parseShare(text string) (share float64, ok bool) {
 	return share, err == nil && share > 0 && share <= most && (percent || share < 1)
 }
 
-func newGate(baselines []*result.File, limits specdecode.Limits) (*specdecode.Gate, error) {
+func newGate(baselines []*result.File, limits gate.Limits) (*gate.Gate, error) {
 	runs := make([]specdecode.Run, len(baselines))
 	for i, f := range baselines {
 		problem := ""
@@ -138,44 +140,40 @@ func newGate(baselines []*result.File, limits specdecode.Limits) (*specdecode.Ga
 		if problem != "" {
 			return nil, fmt.Errorf("%s cannot be a baseline: %s", f.Path, problem)
 		}
-		if _, err := result.CheckComparable(baselines[0], f); err != nil {
+		if _, err := compare.Check(baselines[0].Run(), f.Run()); err != nil {
 			return nil, err
 		}
-		runs[i] = gateRun(f)
+		runs[i] = f.Run()
 	}
-	gate, err := specdecode.NewGate(runs, baselines[0].Settings.Request.Greedy(), limits)
+	g, err := gate.New(runs, limits)
 	if err != nil {
 		return nil, fmt.Errorf("cannot gate against %s: %w", baselines[0].Path, err)
 	}
-	return gate, nil
+	return g, nil
 }
 
 func sameTimings(a, b *result.File) bool {
 	return slices.EqualFunc(a.Records, b.Records, func(x, y specdecode.Record) bool { return x.Seconds == y.Seconds && x.Started.Equal(y.Started) })
 }
 
-func gateRun(f *result.File) specdecode.Run {
-	return specdecode.Run{Server: f.Server.Server, Records: f.Records}
-}
-
-func gateFile(gate *specdecode.Gate, baseline *result.File, path string) (report.Gate, error) {
+func gateFile(g *gate.Gate, baseline *result.File, path string) (report.Gate, error) {
 	candidate, err := result.Open(path)
 	if err != nil {
 		return report.Gate{}, err
 	}
-	if _, err := result.CheckComparable(baseline, candidate); err != nil {
+	if _, err := compare.Check(baseline.Run(), candidate.Run()); err != nil {
 		return report.Gate{}, err
 	}
-	unfinished := specdecode.Unjudged(candidate.Records, fmt.Sprintf(
+	unfinished := gate.Unjudged(candidate.Records, fmt.Sprintf(
 		"%s is unfinished, with %d of the baseline's %s", path, len(candidate.Records), specdecode.Plural(len(baseline.Records), "request")))
 	j := &unfinished
 	switch candidate.Status {
 	case result.Complete:
-		*j, err = gate.Judge(gateRun(candidate))
+		*j, err = g.Judge(candidate.Run())
 	case result.StoppedEarly:
 		// It counts only if it reaches a point at which this gate would have stopped too.
-		var early *specdecode.Judgement
-		if early, err = gate.Look(gateRun(candidate)); early != nil {
+		var early *gate.Judgement
+		if early, err = g.Look(candidate.Run()); early != nil {
 			j = early
 		}
 	}

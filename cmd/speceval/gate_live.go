@@ -9,18 +9,19 @@ import (
 	"speceval/internal/report"
 	"speceval/internal/result"
 	"speceval/specdecode"
+	"speceval/specdecode/gate"
 )
 
 // gateServer replays the baseline until the answer is clear.
-func gateServer(c *cli.Context, con *console, gate *specdecode.Gate, baseline *result.File, labels map[string]string, inputs []string) (report.Gate, error) {
+func gateServer(c *cli.Context, con *console, g *gate.Gate, baseline *result.File, labels map[string]string, inputs []string) (report.Gate, error) {
 	if len(baseline.Prompts) == 0 {
 		return report.Gate{}, fmt.Errorf("%s holds no prompts to replay: measure the server with `speceval run`, and give gate that file too", baseline.Path)
 	}
-	var j *specdecode.Judgement
+	var j *gate.Judgement
 	var candidate *result.File
 	m, err := replay(c, con, baseline, labels, inputs, func(soFar *result.File) (stop bool, err error) {
 		candidate = soFar
-		j, err = gate.Look(gateRun(soFar))
+		j, err = g.Look(soFar.Run())
 		return j != nil, err
 	})
 	if m != nil {
@@ -36,8 +37,8 @@ func gateServer(c *cli.Context, con *console, gate *specdecode.Gate, baseline *r
 	candidate = m.file()
 	status := result.StoppedEarly
 	if j == nil {
-		status, j = result.Complete, new(specdecode.Judgement)
-		if *j, err = gate.Judge(gateRun(candidate)); err != nil {
+		status, j = result.Complete, new(gate.Judgement)
+		if *j, err = g.Judge(candidate.Run()); err != nil {
 			return report.Gate{}, err
 		}
 	}
@@ -49,7 +50,7 @@ func gateServer(c *cli.Context, con *console, gate *specdecode.Gate, baseline *r
 }
 
 // liveOutcome names the server, since the file that it was measured into may not be kept.
-func liveOutcome(j specdecode.Judgement, baseline, candidate *result.File) report.Gate {
+func liveOutcome(j gate.Judgement, baseline, candidate *result.File) report.Gate {
 	outcome := report.NewGate(j, baseline, candidate)
 	outcome.Candidate = "the server"
 	if candidate != nil {
@@ -63,5 +64,5 @@ func unjudged(baseline, candidate *result.File, cause error) report.Gate {
 	if candidate != nil {
 		records = candidate.Records
 	}
-	return liveOutcome(specdecode.Unjudged(records, cause.Error()), baseline, candidate)
+	return liveOutcome(gate.Unjudged(records, cause.Error()), baseline, candidate)
 }

@@ -58,7 +58,7 @@ func announce(c *cli.Context, con *console, outcome report.Gate) error {
 	case outcome.Verdict == specdecode.Regression:
 		return exitError{exitRegression, err}
 	case outcome.Verdict == specdecode.Invalid || err != nil:
-		return failed(err)
+		return exitError{exitFailed, err}
 	case outcome.Verdict == specdecode.Inconclusive:
 		return exitError{code: exitInconclusive}
 	}

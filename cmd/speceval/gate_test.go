@@ -134,6 +134,7 @@ func TestGateRefuses(t *testing.T) {
 		"--baseline good fewer":                       "prompts differ",
 		"--baseline good k5":                          "has k=3, and this server has k=5: a gate watches one set-up, and `speceval compare`",
 		"--baseline good --baseline k5 good":          "k=5",
+		"--baseline good --baseline plain good":       "plain has speculation=off",
 		"--baseline good --baseline good good":        "given twice",
 		"--baseline plain good":                       "did not speculate",
 		"--baseline early good":                       "stopped it early",

@@ -94,7 +94,7 @@ func runLevels(c *cli.Context, m *measurement, levels []bench.Schedule) (err err
 	}
 	workload := bench.Workload{Prompts: prompts.Interleave(m.header.Prompts), KeepReplies: c.Bool("show-replies"), OnDone: con.advanceBar}
 	for _, schedule := range levels {
-		name := specdecode.Level{Concurrency: schedule.Concurrency, Rate: schedule.Rate}.Name()
+		name := specdecode.Load{Concurrency: schedule.Concurrency, Rate: schedule.Rate}.Name()
 		con.startBar(cmp.Or(schedule.MaxRequests, -1), name)
 		level, err := m.target.Load(c.Context, schedule, workload)
 		con.stopBar()
@@ -104,7 +104,7 @@ func runLevels(c *cli.Context, m *measurement, levels []bench.Schedule) (err err
 		if err := cmp.Or(m.journal.AddLevel(level), m.saveHeader()); err != nil {
 			return err
 		}
-		con.note(fmt.Sprintf("%s: %d completed, %d failed, %.1f tokens/s", name, level.Completed, level.Failed, *level.OutputTokensPerS))
+		con.Note(fmt.Sprintf("%s: %d completed, %d failed, %.1f tokens/s", name, level.Completed, level.Failed, *level.OutputTokensPerS))
 		if workload.KeepReplies {
 			for i, r := range level.Records {
 				fmt.Fprintf(con.out, "--- reply %d, %s\n%s\n\n", i+1, report.RequestLine(r), r.Output())

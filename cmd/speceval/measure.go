@@ -74,11 +74,12 @@ func (m *measurement) connect(ctx context.Context, options bench.Options, header
 		return m.explain(err)
 	}
 	m.header = header
+	m.header.SchemaVersion = result.SchemaVersion
 	m.header.Model, m.header.Provenance = m.target.Client.Model, buildProvenance()
 	m.header.Settings.Request, m.header.Settings.Template = m.target.Template.Request, m.target.Template.Fields
 	m.header.Provenance.Started = time.Now().UTC().Truncate(time.Second)
 	if earlier := m.file(); !m.journal.Empty() {
-		if change := earlier.Unlike(&m.header); change != "" {
+		if change := earlier.Plan().Difference(m.header.Plan(), specdecode.Identical); change != "" {
 			return fmt.Errorf("cannot resume %s: %s", m.journal.Path(), change)
 		}
 		m.header.Provenance.Started, m.header.Provenance.Resumed = earlier.Provenance.Started, earlier.Provenance.Resumed+1
@@ -88,8 +89,8 @@ func (m *measurement) connect(ctx context.Context, options bench.Options, header
 }
 
 func (m *measurement) checkSameServer() error {
-	if change := m.file().Server.Change(m.target.Server); change != "" && !m.journal.Empty() {
-		return fmt.Errorf("cannot resume %s with this server: %s", m.journal.Path(), change)
+	if change := m.file().Setup().Difference(m.target.Setup(), specdecode.OfAnything); change != nil && !m.journal.Empty() {
+		return fmt.Errorf("cannot resume %s with this server: its %s", m.journal.Path(), change.Change())
 	}
 	return nil
 }
@@ -144,7 +145,7 @@ func (m *measurement) finish(status result.Status) error {
 		return m.explain(err)
 	}
 	if m.scratch == "" {
-		m.con.note(m.name + "saved in " + m.file().Path)
+		m.con.Note(m.name + "saved in " + m.file().Path)
 	} else {
 		m.file().Path = strings.TrimSpace(m.name)
 	}
@@ -179,7 +180,7 @@ func sendPlan(ctx context.Context, con *console, plan bench.Plan, measurements .
 				return m.journal.AddRecord(r)
 			},
 			OnDiscard: func(a specdecode.Attempt) error {
-				con.note(fmt.Sprintf("%sthrew away an attempt at %s (%s): %s", m.name, specdecode.Record{ID: a.ID}.Name(), a.Code, a.Reason))
+				con.Note(fmt.Sprintf("%sthrew away an attempt at %s (%s): %s", m.name, specdecode.Record{ID: a.ID}.Name(), a.Code, a.Reason))
 				return m.journal.AddDiscarded(a)
 			},
 		})

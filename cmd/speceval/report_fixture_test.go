@@ -69,7 +69,7 @@ func tracedLoad(k int) *result.File {
 	f := tracedRun(k, 2, 32)
 	f.Kind, f.Records = result.KindLoad, nil
 	for _, concurrency := range []int{1, 4, 16} {
-		level := specdecode.Level{Concurrency: concurrency, Records: tracedRun(k, 2, 32).Records, Started: time.Unix(0, 0)}
+		level := specdecode.Level{Load: specdecode.Load{Concurrency: concurrency}, Records: tracedRun(k, 2, 32).Records, Started: time.Unix(0, 0)}
 		seconds := 0.0
 		for i := range level.Records {
 			level.Records[i].Seconds *= 1 + float64(concurrency*(k+1))/30

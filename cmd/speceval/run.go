@@ -169,7 +169,7 @@ func printRun(con *console, files []*result.File) (err error) {
 	warnings := candidate.Warnings
 	if len(files) > 1 {
 		var comparison report.Comparison
-		if comparison, err = report.Compare(files[0], candidate); err == nil {
+		if comparison, err = compareFiles(files); err == nil {
 			tables[0].Notes = nil // the comparison has the better sentence
 			tables = append(tables, comparison.Tables()...)
 			// It repeats those of each file's warnings that bear on it.

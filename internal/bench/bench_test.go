@@ -10,6 +10,7 @@ import (
 
 	"speceval/internal/client"
 	"speceval/specdecode"
+	"speceval/specdecode/stats"
 )
 
 func TestArrivals(t *testing.T) {
@@ -44,10 +45,10 @@ func TestPoissonArrivals(t *testing.T) {
 }
 
 func TestLagIsJudgedByItsUsualSize(t *testing.T) {
-	if got := lagWarnings(specdecode.Tally{0: 950, 30: 45, 400: 5}); got != nil {
+	if got := lagWarnings(stats.Tally{0: 950, 30: 45, 400: 5}); got != nil {
 		t.Errorf("a few hiccups: %v", got)
 	}
-	if got := lagWarnings(specdecode.Tally{0: 70, 30: 30}); len(got) != 1 || got[0].Code != specdecode.ClientLag {
+	if got := lagWarnings(stats.Tally{0: 70, 30: 30}); len(got) != 1 || got[0].Code != specdecode.ClientLag {
 		t.Errorf("late a third of the time: %v", got)
 	}
 }

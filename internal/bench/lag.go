@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"speceval/specdecode"
+	"speceval/specdecode/stats"
 )
 
 const lagProbeEvery = 25 * time.Millisecond
@@ -18,7 +19,7 @@ func watchLag() (stop func() []specdecode.Warning, err error) {
 	if err != nil {
 		return nil, err
 	}
-	start, done, lateMS := time.Now(), make(chan struct{}), make(chan specdecode.Tally)
+	start, done, lateMS := time.Now(), make(chan struct{}), make(chan stats.Tally)
 	go func() {
 		defer writer.Close()
 		for due := lagProbeEvery; ; due += lagProbeEvery {
@@ -32,7 +33,7 @@ func watchLag() (stop func() []specdecode.Warning, err error) {
 	}()
 	go func() {
 		defer reader.Close()
-		late := specdecode.Tally{}
+		late := stats.Tally{}
 		for due := time.Duration(0); binary.Read(reader, binary.LittleEndian, &due) == nil; {
 			late[int((time.Since(start)-due).Milliseconds())]++
 		}
@@ -46,7 +47,7 @@ func watchLag() (stop func() []specdecode.Warning, err error) {
 
 // lagWarnings minds a short lag that is common, and a long one that is not: a level's first
 // requests all start in the same moment.
-func lagWarnings(lateMS specdecode.Tally) []specdecode.Warning {
+func lagWarnings(lateMS stats.Tally) []specdecode.Warning {
 	const common, rare = 10, 50
 	late := lateMS.Distribution(1)
 	if late == nil || (late.P90 <= common && late.P99 <= rare) {

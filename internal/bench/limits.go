@@ -30,7 +30,7 @@ func (t *Target) Limits() []specdecode.Warning {
 		limits = append(limits, specdecode.Warning{Code: code, Message: strings.TrimSuffix(strings.Join(parts, ": "), ": ")})
 	}
 	engine, server, seen := t.Client.Engine, t.Server, t.seen
-	off := server.KnownOff()
+	off := t.Setup().Speculation == specdecode.SpeculationOff
 	if len(t.endpoints) == 0 {
 		lost, hint := "other clients cannot be noticed", engine.MetricsHint
 		if !seen.accepted && !off {

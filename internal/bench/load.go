@@ -14,6 +14,7 @@ import (
 	"speceval/prompts"
 	"speceval/scrape"
 	"speceval/specdecode"
+	"speceval/specdecode/stats"
 )
 
 // MaxInFlight bounds a level whose server has stopped keeping up with its rate.
@@ -40,8 +41,8 @@ type levelRun struct {
 	mu                  sync.Mutex
 	level               specdecode.Level
 	inFlight            int
-	opening             int              // tokens in first chunks
-	gaps                specdecode.Tally // in microseconds
+	opening             int         // tokens in first chunks
+	gaps                stats.Tally // in microseconds
 	firstFailure        error
 	unanswered, tooMany int // failures since the last reply, and how many mean a dead server
 }
@@ -60,8 +61,8 @@ func (t *Target) Load(ctx context.Context, s Schedule, w Workload) (specdecode.L
 	}
 	sending, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	run := &levelRun{Target: t, Workload: w, giveUp: giveUp, gaps: specdecode.Tally{}, tooMany: timeoutWeight * (max(s.Concurrency, 1) + 1),
-		level: specdecode.Level{Concurrency: s.Concurrency, Rate: s.Rate, Failures: map[string]int{}}}
+	run := &levelRun{Target: t, Workload: w, giveUp: giveUp, gaps: stats.Tally{}, tooMany: timeoutWeight * (max(s.Concurrency, 1) + 1),
+		level: specdecode.Level{Load: specdecode.Load{Concurrency: s.Concurrency, Rate: s.Rate}, Failures: map[string]int{}}}
 	for _, p := range w.Prompts[:min(len(w.Prompts), cmp.Or(s.MaxRequests, math.MaxInt))] {
 		run.hashes = append(run.hashes, p.Hash())
 	}

@@ -112,7 +112,7 @@ func codeFor(err error) specdecode.Code {
 func (t *Target) advice(err error) string {
 	_, lagging := errors.AsType[lagError](err)
 	switch code := codeFor(err); {
-	case code == specdecode.ForeignTraffic && t.Client.Engine.StatsHint != "" && t.Server.KnownOn():
+	case code == specdecode.ForeignTraffic && t.Client.Engine.StatsHint != "" && t.Setup().Speculation == specdecode.SpeculationOn:
 		return "\n  Use an idle server, " + t.Client.Engine.StatsHint + ", or pass --metrics-url none"
 	case code == specdecode.ForeignTraffic:
 		return "\n  Use an idle server, or pass --metrics-url none"
@@ -217,7 +217,7 @@ func (t *Target) recover(ctx context.Context, cause error) (restarted bool, err 
 
 // startOver warms a restarted server, and refuses one that is no longer the set-up being measured.
 func (t *Target) startOver(ctx context.Context, warming bool) error {
-	was, model, endpoints := t.Server, t.Client.Model, t.endpoints
+	was, endpoints := t.Setup(), t.endpoints
 	if err := t.identify(ctx); err != nil {
 		return fmt.Errorf("%s: %s", specdecode.ServerRestarted, err.Error())
 	}
@@ -227,12 +227,14 @@ func (t *Target) startOver(ctx context.Context, warming bool) error {
 	if err := t.Warm(ctx, t.warmups); err != nil {
 		return err
 	}
-	change := was.Change(t.Server)
-	if model != t.Client.Model || len(endpoints) != len(t.endpoints) {
-		change = "its model or its metrics changed"
+	change := ""
+	if d := was.Difference(t.Setup(), specdecode.OfAnything); d != nil {
+		change = "its " + d.Change()
+	} else if len(endpoints) != len(t.endpoints) {
+		change = "its metrics changed"
 	}
 	if change != "" {
-		t.Server = was
+		t.Server = was.Server
 		return fmt.Errorf("%s: the server came back different (%s), so its figures cannot join the earlier ones", specdecode.ServerRestarted, change)
 	}
 	return nil

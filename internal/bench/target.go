@@ -240,3 +240,8 @@ func sleep(ctx context.Context, d time.Duration) error {
 		return ctx.Err()
 	}
 }
+
+// Setup is what is being measured.
+func (t *Target) Setup() specdecode.Setup {
+	return specdecode.NewSetup(t.Client.Model, t.Server, nil, nil)
+}

@@ -2,119 +2,105 @@ package report
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
 	"speceval/internal/result"
 	"speceval/specdecode"
+	"speceval/specdecode/advise"
 )
 
 // Advice is the draft length to use, and why. It is what `advise --json` prints.
 type Advice struct {
-	specdecode.Advice
+	advise.Advice
 	Summary string `json:"summary"`           // the conclusion, in words
 	Setting string `json:"setting,omitempty"` // what to change on the server, in its own flags
 
 	files []*result.File
-	runs  []specdecode.AdviceRun // one for each file
 }
 
-// Advise predicts each draft length from runs of one model and drafter. A result that is known not
-// to speculate is taken as one more baseline.
-func Advise(baselines, results []*result.File) (Advice, error) {
-	a := Advice{files: slices.Concat(baselines, results)}
-	var notes Comparison // gathers warnings, each once
-	for i, f := range a.files {
-		k, err := draftLength(f, i < len(baselines))
-		if err != nil {
-			return Advice{}, fmt.Errorf("no advice from %s: %w", runName(f), err)
-		}
-		a.runs = append(a.runs, specdecode.AdviceRun{K: k, Records: f.Records, AcceptPerPos: f.Overall.AcceptPerPos, Session: f.Settings.Pairing})
-		for j, earlier := range a.files[:i] {
-			if err := checkSameSetup(earlier, f, a.runs[j].K > 0 && k > 0); err != nil {
-				return Advice{}, err
-			}
-		}
-		if i > 0 {
-			warnings, err := result.CheckComparable(a.files[0], f)
-			if err != nil {
-				return Advice{}, err
-			}
-			notes.warn("", warnings)
-		}
-		notes.warn(runName(f), spoilers(f))
-	}
-	if a.speculating() == nil {
-		return Advice{}, errors.New("none of these runs speculates: advise needs a run with speculation, at any k")
-	}
-	var err error
-	if a.Advice, err = specdecode.Advise(a.runs); err != nil {
-		return Advice{}, fmt.Errorf("no advice from %s: %w", runName(a.speculating()), err)
-	}
-	a.Warnings = append(a.Warnings, notes.Warnings...)
+// NewAdvice puts advice into words. files are those that it came from, baselines first.
+func NewAdvice(advice advise.Advice, files []*result.File) Advice {
+	a := Advice{Advice: advice, files: files}
 	if a.BestK != nil {
-		a.Setting = serverSetting(a.speculating().Server.Server, *a.BestK)
+		a.Setting = serverSetting(files[a.Longest].Server.Server, *a.BestK)
 	}
 	a.Summary = a.summary()
-	return a, nil
+	return a
 }
 
-func runName(f *result.File) string { return cmp.Or(f.Path, "the run") }
-
-// speculating is the run with the longest draft, or nil if none has one.
-func (a Advice) speculating() *result.File {
-	var longest *result.File
-	k := 0
-	for i, run := range a.runs {
-		if run.K > k {
-			longest, k = a.files[i], run.K
+func (a Advice) summary() string {
+	if a.Objection != "" {
+		return fmt.Sprintf("No draft length is recommended: for %s, %s.", a.ObjectedTo, objections[a.Objection])
+	}
+	if a.BestK == nil {
+		return a.breakEvenSummary()
+	}
+	rivals := slices.DeleteFunc(slices.Clone(a.PlausibleK), func(k int) bool { return k == 0 || k == *a.BestK })
+	if *a.BestK == 0 {
+		closest := fastest(a.Candidates)
+		text := fmt.Sprintf("Do not speculate with this drafter: its best is k=%d, at %s.", closest.K, speedWords(closest))
+		if len(rivals) > 0 {
+			text += fmt.Sprintf(" A gain at k=%s is not ruled out.", a.spans(rivals))
 		}
+		return text
 	}
-	return longest
+	best := *a.At(*a.BestK)
+	text := fmt.Sprintf("Try k=%d: it should give %s.", best.K, speedWords(best))
+	if measured := fastest(slices.DeleteFunc(slices.Clone(a.Candidates), func(p advise.Prediction) bool { return !p.Measured })); !best.Measured {
+		text += fmt.Sprintf(" The measured k=%d is at %.2fx.", measured.K, *measured.Speedup)
+	} else if !a.BaselineEstimated {
+		text = fmt.Sprintf("Use k=%d: it gave %s.", best.K, speedWords(best))
+	}
+	if len(rivals) > 0 {
+		text += fmt.Sprintf(" The best could also be k=%s.", a.spans(rivals))
+	}
+	if slices.Contains(a.PlausibleK, 0) {
+		text += " The gain is not certain: " + a.surerBy() + "."
+	}
+	if best.K == a.Candidates[len(a.Candidates)-1].K {
+		text += " Speed still rises there, so measure it and ask again."
+	}
+	return text
 }
 
-// draftLength is 0 for a run without speculation.
-func draftLength(f *result.File, baseline bool) (int, error) {
-	if f.Kind != result.KindRun {
-		return 0, errors.New("it is a load test, and advise reads the files of `speceval run`. `speceval compare` judges load tests")
-	}
-	s, declared := f.Overall, f.Server.Speculating
-	drafted := s.Tau != nil || s.AcceptRate != nil
-	off := declared != nil && !*declared && !drafted
-	const mergedChunks = 1.05 // what a stream's estimate of tokens per step may read without speculation
-	on := !off && (drafted || declared != nil || (s.TokensPerStep != nil && *s.TokensPerStep > mergedChunks))
+func fastest(predictions []advise.Prediction) advise.Prediction {
+	return slices.MaxFunc(predictions, func(p, q advise.Prediction) int { return cmp.Compare(*p.Speedup, *q.Speedup) })
+}
+
+// surerBy says what would narrow the speedups most.
+func (a Advice) surerBy() string {
 	switch {
-	case len(f.Records) == 0:
-		return 0, errors.New("it has no finished request")
-	case baseline && on:
-		return 0, errors.New("it speculates, and a baseline must not. Give it as a RESULT, without --baseline")
-	case baseline || off:
-		return 0, nil
-	case !on:
-		return 0, errors.New("it shows no speculation. If the server had none, give it as --baseline; if it had, measure again with its metrics on")
+	case a.BaselineEstimated:
+		return "add a run without speculation as --baseline"
+	case slices.ContainsFunc(a.files[1:], func(f *result.File) bool { return !specdecode.Interleaved(a.files[0].Run(), f.Run()) }):
+		return "`speceval run --baseline-target` measures it without noise between runs"
 	}
-	return specdecode.ChainLength(f.Server.Server, s.Figures)
+	return "measure that k, on more prompts"
 }
 
-// checkSameSetup refuses runs whose step times or acceptance do not lie on one curve over k.
-func checkSameSetup(a, b *result.File, bothDraft bool) error {
-	type property struct{ name, first, second string }
-	model := property{"model", a.Model, b.Model}
-	if a.Server.ModelRoot != "" && b.Server.ModelRoot != "" && a.Model != b.Model {
-		model = property{"model", a.Server.ModelRoot, b.Server.ModelRoot} // one model may be served under two names
+func speedWords(p advise.Prediction) string {
+	text := fmt.Sprintf("%.2fx the speed without speculation", *p.Speedup)
+	if i := p.CI.Speedup; i != nil {
+		text += fmt.Sprintf(" (%.2f to %.2f)", i[0], i[1])
 	}
-	properties := []property{model, {"engine", a.Server.Engine, b.Server.Engine}}
-	if bothDraft {
-		properties = append(properties, property{"method", a.Server.Method, b.Server.Method}, property{"draft model", a.Server.DraftModel, b.Server.DraftModel})
-	}
-	for _, p := range properties {
-		if p.first != p.second && p.first != "" && p.second != "" {
-			return fmt.Errorf("%s and %s must differ only in k, but the %s is %s in the first and %s in the second. `speceval compare` ranks different set-ups",
-				runName(a), runName(b), p.name, p.first, p.second)
+	return text
+}
+
+func (a Advice) breakEvenSummary() string {
+	text := "No best k, since the cost of a step is unknown."
+	measured := a.Candidates[slices.IndexFunc(a.Candidates, func(p advise.Prediction) bool { return p.Measured })]
+	if tokens := cmp.Or(measured.TokensPerStep, measured.Tau); tokens != nil {
+		text += fmt.Sprintf(" k=%d breaks even when its step costs %.2f steps without speculation", measured.K, *tokens)
+		if measured.StepMS != nil {
+			text += fmt.Sprintf(", so it pays if this model alone takes more than %.1f ms a token", *measured.StepMS / *tokens)
 		}
+		text += "."
 	}
-	return nil
+	if len(a.MeasuredK) > 1 {
+		return text
+	}
+	return text + " For a best k, add a run without speculation as --baseline, or a run at another k."
 }
 
 // serverSetting is how an engine is given a draft length, or told not to speculate.

@@ -9,6 +9,8 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/stats"
 )
 
 func (c *Candidate) legend() string {
@@ -31,32 +33,33 @@ func (c Comparison) changeTable(candidate *Candidate) Table {
 		Columns: slices.Concat([]Column{{Title: "category", Words: true}, {Title: "prompts"}}, causeColumns, []Column{{Title: "tau"}}),
 		Notes:   []string{candidate.legend(), outputsSentence(*candidate.Outputs, c.baseline), candidate.Summary},
 	}
-	row := func(name string, change specdecode.Change) {
+	row := func(name string, change compare.Change) {
 		// Tau is a cause only where tokens per step is unknown, and there is no room for both.
 		var tau Cell
 		if candidate.Overall.TokensPerStepRatio == nil {
 			tau = ratioCell(change.TauRatio, change.CI.TauRatio, 0)
 		}
-		t.Rows = append(t.Rows, slices.Concat([]Cell{textCell(name), countCell(change.Prompts)}, causeCells(change, candidate.noise()), []Cell{tau}))
+		t.Rows = append(t.Rows, slices.Concat([]Cell{textCell(name), countCell(change.Prompts)}, causeCells(candidate.Candidate, change), []Cell{tau}))
 	}
-	for _, name := range candidate.categoryNames {
+	for _, name := range candidate.CategoryNames {
 		row(categoryLabel(name), candidate.Categories[name])
 	}
 	row(overallLabel, *candidate.Overall)
 	return t.withoutEmptyColumns()
 }
 
-func causeCells(c specdecode.Change, noise float64) []Cell {
+func causeCells(candidate *compare.Candidate, c compare.Change) []Cell {
+	noise := candidate.Noise()
 	return []Cell{ratioCell(c.Speedup, c.CI.Speedup, noise), ratioCell(c.TokensPerStepRatio, c.CI.TokensPerStepRatio, 0),
 		ratioCell(c.StepTimeRatio, c.CI.StepTimeRatio, noise), ratioCell(c.TTFTRatio, c.CI.TTFTRatio, noise), ratioCell(c.LengthRatio, c.CI.LengthRatio, 0)}
 }
 
 // ratioCell puts the neutral mark on a change that the data cannot support.
-func ratioCell(ratio *float64, interval *specdecode.Interval, noise float64) Cell {
-	return markedCell(ratio, interval, specdecode.Supported(ratio, interval, noise))
+func ratioCell(ratio *float64, interval *stats.Interval, noise float64) Cell {
+	return markedCell(ratio, interval, stats.Significant(ratio, interval, noise))
 }
 
-func markedCell(ratio *float64, interval *specdecode.Interval, supported bool) Cell {
+func markedCell(ratio *float64, interval *stats.Interval, supported bool) Cell {
 	cell := figureCell(ratio, interval, 2)
 	if ratio == nil {
 		return cell
@@ -72,8 +75,8 @@ func markedCell(ratio *float64, interval *specdecode.Interval, supported bool) C
 func forkTable(candidate *Candidate) Table {
 	const most = 8
 	forks := slices.Clone(candidate.Outputs.Forks)
-	urgency := map[specdecode.ForkClass]int{specdecode.Clear: -1, specdecode.NearTie: 1}
-	slices.SortStableFunc(forks, func(a, b specdecode.Fork) int { return cmp.Compare(urgency[a.Class], urgency[b.Class]) })
+	urgency := map[compare.ForkClass]int{compare.Clear: -1, compare.NearTie: 1}
+	slices.SortStableFunc(forks, func(a, b compare.Fork) int { return cmp.Compare(urgency[a.Class], urgency[b.Class]) })
 	t := Table{
 		Title: "Where the replies in " + candidate.Name + " first differ from the baseline's",
 		Columns: []Column{{Title: "prompt", Words: true}, {Title: "in", Words: true}, {Title: "at byte"},
@@ -88,7 +91,7 @@ func forkTable(candidate *Candidate) Table {
 			name += fmt.Sprintf(" turn %d", fork.Turn+1)
 		}
 		at := countCell(fork.At)
-		if fork.Part == specdecode.InToolCall {
+		if fork.Part == compare.InToolCall {
 			at = Cell{}
 		}
 		t.Rows = append(t.Rows, []Cell{textCell(name), textCell(partNames[fork.Part]), at,
@@ -97,7 +100,7 @@ func forkTable(candidate *Candidate) Table {
 	return t.withoutEmptyColumns()
 }
 
-var partNames = map[specdecode.Part]string{specdecode.InReasoning: "reasoning", specdecode.InAnswer: "answer", specdecode.InToolCall: "tool call"}
+var partNames = map[compare.Part]string{compare.InReasoning: "reasoning", compare.InAnswer: "answer", compare.InToolCall: "tool call"}
 
 func quotedCell(text string) Cell {
 	if text == "" {
@@ -106,13 +109,13 @@ func quotedCell(text string) Cell {
 	return textCell(runewidth.Truncate(strconv.Quote(text), 19, `..."`))
 }
 
-func forkGap(fork specdecode.Fork) string {
+func forkGap(fork compare.Fork) string {
 	switch {
-	case fork.Class == specdecode.NearTie:
+	case fork.Class == compare.NearTie:
 		return fmt.Sprintf("%.3f near-tie", *fork.Gap)
 	case fork.Gap != nil:
 		return fmt.Sprintf("%.3f clear", *fork.Gap)
-	case fork.Class == specdecode.Clear:
+	case fork.Class == compare.Clear:
 		return fmt.Sprintf("over %g clear", specdecode.RivalGap)
 	}
 	return ""
@@ -123,15 +126,14 @@ func (c Comparison) rankTable() Table {
 		Title:   "Ranking against " + c.Baseline,
 		Columns: slices.Concat([]Column{{Title: "rank"}, {Title: "candidate", Words: true}}, causeColumns[:3], []Column{{Title: "identical"}}),
 	}
-	ranked := c.ranked()
-	for _, candidate := range ranked {
+	for _, candidate := range c.ranking.Order {
 		var identical Cell
 		if o := candidate.Outputs; o.Identical+o.Forked > 0 {
 			identical = textCell(fmt.Sprintf("%d of %d", o.Identical, o.Identical+o.Forked))
 		}
 		t.Rows = append(t.Rows, slices.Concat([]Cell{countCell(candidate.Rank), textCell(candidate.Name)},
-			causeCells(*candidate.Overall, candidate.noise())[:3], []Cell{identical}))
+			causeCells(candidate, *candidate.Overall)[:3], []Cell{identical}))
 	}
-	t.Notes = []string{rankSentence(ranked[0], ranked[1])}
+	t.Notes = []string{rankSentence(c.ranking)}
 	return t.withoutEmptyColumns()
 }

@@ -7,34 +7,55 @@ import (
 
 	"speceval/internal/result"
 	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/stats"
 )
 
-const measureInTurn = "Measure with `speceval run --baseline-target`."
+// objections continue a sentence about the candidate.
+var objections = map[compare.Objection]string{
+	compare.Drift:         "the machine or the set-up was faster than for a run that drafts less",
+	compare.BrokenReplies: "more replies looped or were blank",
+}
+
+// remedy is for a candidate whose timings show drift.
+func remedy(c *compare.Candidate) string {
+	if c.Interleaved {
+		return "Serve both on the same hardware, with the same settings."
+	}
+	return "Measure with `speceval run --baseline-target`."
+}
 
 // runSummary says whether the candidate is faster, and why.
-func (c *Candidate) runSummary(baseline *result.File) string {
+func runSummary(baseline specdecode.Run, c *compare.Candidate) string {
 	o := c.Overall
-	broken := brokenReplies(baseline, c.file)
+	var broken string
+	if before, now := compare.CountBroken(baseline), compare.CountBroken(c.Run); now.Share() > before.Share() {
+		broken = fmt.Sprintf("Loops and blanks rose from %d to %d of %s, which is no gain. ", before.Count, now.Count, specdecode.Plural(now.Of, "request"))
+	}
 	if o.Speedup == nil {
 		return broken + "No speedup can be given: every request looped, was blank or overlapped another client's in one of the runs."
 	}
 	if c.Drifted {
-		return broken + fmt.Sprintf("The speedup of %.2fx cannot be put down to speculation: a step with drafts took only %.2fx as long as one without, "+
-			"so the machine or the set-up changed between the runs. %s", *o.Speedup, *o.StepTimeRatio, measureInTurn)
+		heavier, lighter := "a step with drafts", "one without"
+		if baseline.Setup.K > 0 {
+			heavier, lighter = "a step with longer drafts", "the baseline's"
+		}
+		return broken + fmt.Sprintf("The speedup of %.2fx cannot be put down to speculation: %s took only %.2fx as long as %s, "+
+			"so the machine or the set-up changed between the runs. %s", *o.Speedup, heavier, *o.StepTimeRatio, lighter, remedy(c))
 	}
 	speed := fmt.Sprintf("%.2fx the baseline's speed", *o.Speedup)
 	if i := o.CI.Speedup; i != nil {
 		speed += fmt.Sprintf(" (%.2f to %.2f)", i[0], i[1])
 	}
 	var verdict string
-	switch supported := specdecode.Supported(o.Speedup, o.CI.Speedup, c.noise()); {
+	switch {
 	case o.CI.Speedup == nil:
 		verdict = "One prompt cannot show a change, at " + speed
-	case !supported && specdecode.Supported(o.Speedup, o.CI.Speedup, 0):
+	case c.Speed == compare.Unclear && stats.Significant(o.Speedup, o.CI.Speedup, 0):
 		verdict = "No clear change: " + speed + " is within the noise between separate runs"
-	case !supported:
+	case c.Speed == compare.Unclear:
 		verdict = "No clear change, at " + speed
-	case *o.Speedup < 1:
+	case c.Speed == compare.Slower:
 		verdict = "Slower, at " + speed
 	case broken != "":
 		verdict = "The rest ran at " + speed
@@ -44,24 +65,7 @@ func (c *Candidate) runSummary(baseline *result.File) string {
 	return broken + verdict + causes(*o) + "."
 }
 
-// brokenReplies is a sentence if the candidate has more loops and blanks than the baseline.
-func brokenReplies(baseline, candidate *result.File) string {
-	count := func(f *result.File) (n int) {
-		for i := range f.Records {
-			if f.Records[i].Has(specdecode.LoopingOutput) || f.Records[i].Has(specdecode.BlankOutput) {
-				n++
-			}
-		}
-		return n
-	}
-	before, now := count(baseline), count(candidate)
-	if now*len(baseline.Records) <= before*len(candidate.Records) {
-		return ""
-	}
-	return fmt.Sprintf("Loops and blanks rose from %d to %d of %s, which is no gain. ", before, now, specdecode.Plural(len(candidate.Records), "request"))
-}
-
-func causes(c specdecode.Change) string {
+func causes(c compare.Change) string {
 	var text string
 	switch {
 	case c.TokensPerStepRatio != nil && c.StepTimeRatio != nil:
@@ -92,7 +96,7 @@ func causes(c specdecode.Change) string {
 	return text
 }
 
-func outputsSentence(o specdecode.Outputs, baseline *result.File) string {
+func outputsSentence(o compare.Outputs, baseline *result.File) string {
 	if o.Identical+o.Forked == 0 {
 		return "Replies: not compared, since a file holds no text."
 	}
@@ -125,21 +129,27 @@ func outputsSentence(o specdecode.Outputs, baseline *result.File) string {
 	return text
 }
 
-func rankSentence(first, second *Candidate) string {
-	best := first.Overall
-	if best.Speedup == nil {
-		return "No candidate has a speedup."
+func rankSentence(ranking *compare.Ranking) string {
+	first := ranking.Order[0]
+	var text string
+	switch speedup := first.Overall.Speedup; {
+	case speedup == nil:
+		text = "No candidate has a speedup."
+	case first.Drifted:
+		text = fmt.Sprintf("This ranking cannot be trusted: the machine or the set-up was faster for %s than for the baseline. %s", first.Name, remedy(first))
+	case first.Objection != "":
+		text = "No candidate can be recommended."
+	case !first.Recommended():
+		text = fmt.Sprintf("No candidate is clearly faster than the baseline. The best is %s, at %.2fx.", first.Name, *speedup)
+	case ranking.ClearLead || ranking.Order[1].Excluded():
+		text = fmt.Sprintf("%s is the fastest, at %.2fx the baseline's speed.", first.Name, *speedup)
+	default:
+		text = fmt.Sprintf("%s is the fastest, at %.2fx the baseline's speed, but its lead over %s is within the noise.", first.Name, *speedup, ranking.Order[1].Name)
 	}
-	if first.Drifted {
-		return fmt.Sprintf("This ranking cannot be trusted: the machine or the set-up was faster for %s than for the baseline. %s", first.Name, measureInTurn)
+	for _, c := range ranking.Order {
+		if c.Excluded() {
+			text += fmt.Sprintf(" %s is left out of that, since %s.", c.Name, objections[c.Objection])
+		}
 	}
-	if *best.Speedup < 1 || !specdecode.Supported(best.Speedup, best.CI.Speedup, first.noise()) {
-		return fmt.Sprintf("No candidate is clearly faster than the baseline. The best is %s, at %.2fx.", first.Name, *best.Speedup)
-	}
-	text := fmt.Sprintf("%s is the fastest, at %.2fx the baseline's speed", first.Name, *best.Speedup)
-	lead := specdecode.Compare(second.file.Records, first.file.Records)
-	if !specdecode.Supported(lead.Speedup, lead.CI.Speedup, specdecode.RunNoise) {
-		text += ", but its lead over " + second.Name + " is within the noise"
-	}
-	return text + "."
+	return text
 }

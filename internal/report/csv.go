@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/stats"
 )
 
 // WriteCSV writes the headings and rows. Words that a spreadsheet would take for a formula get a
@@ -60,7 +62,7 @@ func (r *tidyRow) count(name string, n *int) {
 	r.number(name, value)
 }
 
-func (r *tidyRow) figure(name string, value *float64, interval *specdecode.Interval) {
+func (r *tidyRow) figure(name string, value *float64, interval *stats.Interval) {
 	var low, high *float64
 	if interval != nil {
 		low, high = &interval[0], &interval[1]
@@ -105,7 +107,7 @@ func (s *Study) ByCategory() Table {
 		}
 	}
 	var t Table
-	add := func(e *Entry, level specdecode.Level, scope Scope, summary specdecode.Summary, change specdecode.Change) {
+	add := func(e *Entry, level specdecode.Level, scope Scope, summary specdecode.Summary, change compare.Change) {
 		r := newTidyRow(e, level)
 		r.words("category", scope.Label)
 		r.words("scope", map[bool]string{false: "category", true: "overall"}[scope.overall])
@@ -127,7 +129,7 @@ func (s *Study) ByCategory() Table {
 	for _, e := range s.Loads {
 		for _, level := range e.Levels {
 			for _, name := range slices.Sorted(maps.Keys(level.Categories)) {
-				add(e, specdecode.Level{Concurrency: level.Concurrency, Rate: level.Rate}, Scope{Label: name}, level.Categories[name], specdecode.Change{})
+				add(e, specdecode.Level{Load: level.Load}, Scope{Label: name}, level.Categories[name], compare.Change{})
 			}
 			add(e, level, total, levelSummary(level), e.ChangeAt(level))
 		}

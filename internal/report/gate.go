@@ -3,16 +3,16 @@ package report
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"speceval/internal/result"
 	"speceval/specdecode"
+	"speceval/specdecode/gate"
 )
 
 // Gate is a judgement with what it was about. It is what `gate --json` prints.
 type Gate struct {
-	specdecode.Judgement
+	gate.Judgement
 	Baseline        string               `json:"baseline"`
 	Candidate       string               `json:"candidate"` // a file, or a server's address
 	BaselinePrompts int                  `json:"baseline_prompts"`
@@ -25,15 +25,14 @@ type Gate struct {
 }
 
 // NewGate describes a judgement. candidate is nil if nothing was measured.
-func NewGate(j specdecode.Judgement, baseline, candidate *result.File) Gate {
+func NewGate(j gate.Judgement, baseline, candidate *result.File) Gate {
 	g := Gate{Judgement: j, Baseline: baseline.Path, BaselinePrompts: baseline.Overall.Prompts,
 		BaselineTokens: baseline.Overall.Tokens, Warnings: []specdecode.Warning{}, categories: len(baseline.Categories)}
 	g.judged = result.File{Headline: result.Headline{Model: baseline.Model}, Kind: result.KindRun, Status: result.Partial, Server: baseline.Server}
 	if candidate != nil {
 		g.judged = *candidate
-		g.Candidate, g.interleaved = candidate.Path, result.Interleaved(baseline, candidate)
-		allowed, _ := result.CheckComparable(baseline, candidate) // files that differ get no judgement
-		g.Warnings = append(g.Warnings, slices.Concat(allowed, spoilers(candidate), specdecode.Pair(baseline.Records, candidate.Records).Warnings())...)
+		g.Candidate, g.interleaved = candidate.Path, specdecode.Interleaved(baseline.Run(), candidate.Run())
+		g.Warnings = append(g.Warnings, gate.Warnings(baseline.Run(), candidate.Run())...)
 	}
 	return g
 }
@@ -58,7 +57,7 @@ func (g Gate) Table() Table {
 	var reasons []specdecode.Check
 	for _, check := range g.Checks {
 		t.Rows = append(t.Rows, checkRow(check))
-		if check.Name == specdecode.StepTimeCheck && check.CI != nil && !g.interleaved {
+		if check.Name == gate.StepTimeCheck && check.CI != nil && !g.interleaved {
 			t.Notes = append(t.Notes, "The interval of step time leaves out noise between runs, which its limit allows for.")
 		}
 		switch check.Verdict {

@@ -9,6 +9,7 @@ import (
 
 	"speceval/internal/result"
 	"speceval/specdecode"
+	"speceval/specdecode/stats"
 )
 
 // LoadTables shows each level of a load test in full, then all of them side by side.
@@ -30,7 +31,7 @@ func distributionTable(l specdecode.Level) Table {
 	}
 	for _, row := range []struct {
 		name string
-		d    *specdecode.Distribution
+		d    *stats.Distribution
 	}{
 		{"latency ms", l.LatencyMS}, {"first token ms", l.FirstTokenMS}, {"per token ms", l.TPOTMS}, {"step gap ms", l.StepGapMS},
 		{"wait ms", l.WaitMS}, {"prompt tokens", l.PromptTokens}, {"output tokens", l.OutputTokens},

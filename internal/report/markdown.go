@@ -64,3 +64,12 @@ func (c Cell) markdown() string {
 	}
 	return text
 }
+
+// Markdown keeps the warnings with the tables, for when they are pasted elsewhere.
+func (s *Study) Markdown() string {
+	text := s.Prose(Table.Markdown)
+	for _, w := range s.Warnings() {
+		text += "\n> Warning: " + EscapeMarkdown(w.Message) + "\n"
+	}
+	return text
+}

@@ -136,7 +136,7 @@ func (e *Entry) loadPhrase() string {
 		levels = append(levels, level.Name())
 	}
 	source := e.promptSource()
-	if e.Synthetic() {
+	if e.run.Workload.Synthetic() {
 		source = " of a synthetic workload"
 	}
 	return fmt.Sprintf("load was made with prompts%s at %s", source, cmp.Or(inList(levels), "no finished level"))

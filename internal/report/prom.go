@@ -13,6 +13,7 @@ import (
 
 	"speceval/internal/result"
 	"speceval/specdecode"
+	"speceval/specdecode/stats"
 )
 
 const invalidVerdict = "invalid"
@@ -146,7 +147,7 @@ func (set gauges) addFigures(scope string, labels PromLabels, f specdecode.Figur
 	for _, figure := range []struct {
 		name, help string
 		value      *float64
-		interval   *specdecode.Interval
+		interval   *stats.Interval
 		divisor    float64
 	}{
 		{"tokens_per_second", "One stream's speed, the wait for the first token included.", f.TokensPerS, ci.TokensPerS, 1},
@@ -196,7 +197,7 @@ func (set gauges) addLevels(levels []specdecode.Level, fileLabels PromLabels) {
 	}
 }
 
-func (set gauges) addPercentiles(name, help string, labels PromLabels, ms *specdecode.Distribution) {
+func (set gauges) addPercentiles(name, help string, labels PromLabels, ms *stats.Distribution) {
 	if ms == nil {
 		return
 	}

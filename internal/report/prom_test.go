@@ -74,7 +74,7 @@ func TestWriteProm(t *testing.T) {
 		},
 		"a load test that repeats a level": {
 			files: []*result.File{promRun(func(f *result.File) {
-				level := specdecode.Level{Concurrency: 4, Records: f.Records, Started: time.Unix(100, 0), Ended: time.Unix(102, 0)}
+				level := specdecode.Level{Load: specdecode.Load{Concurrency: 4}, Records: f.Records, Started: time.Unix(100, 0), Ended: time.Unix(102, 0)}
 				level.Summarize()
 				f.Kind, f.Records, f.Levels = result.KindLoad, nil, []specdecode.Level{level, level}
 			})},

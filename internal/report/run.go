@@ -8,6 +8,7 @@ import (
 
 	"speceval/internal/result"
 	"speceval/specdecode"
+	"speceval/specdecode/stats"
 )
 
 // RunTable joins speed and acceptance by category, and ends in what they mean.
@@ -51,10 +52,10 @@ func categoryLabel(name string) string {
 }
 
 // positionsCell has intervals while they fit a line, and say something about a share.
-func positionsCell(shares []float64, intervals []specdecode.Interval) Cell {
+func positionsCell(shares []float64, intervals []stats.Interval) Cell {
 	const mostWithIntervals, most = 3, 6
 	withIntervals := len(shares) <= mostWithIntervals && len(intervals) == len(shares) &&
-		!slices.ContainsFunc(intervals, func(i specdecode.Interval) bool { return i.HalfWidth() > 0.99 })
+		!slices.ContainsFunc(intervals, func(i stats.Interval) bool { return i.HalfWidth() > 0.99 })
 	var parts []string
 	for i, share := range shares {
 		switch {
@@ -81,7 +82,7 @@ func Describe(f *result.File) string {
 	switch {
 	case s.K > 0:
 		text += fmt.Sprintf(", k=%d", s.K)
-	case s.KnownOff():
+	case f.Setup().Speculation == specdecode.SpeculationOff:
 		text += ", no speculation"
 	}
 	switch f.Status {
@@ -111,7 +112,7 @@ func promptsUsed(f *result.File) string {
 // meaning is the one sentence that the user came for.
 func meaning(f *result.File) string {
 	s := f.Overall
-	off := f.Server.KnownOff()
+	off := f.Setup().Speculation == specdecode.SpeculationOff
 	switch {
 	case s.TokensPerS == nil:
 		return "No request has finished."

@@ -2,20 +2,19 @@ package report
 
 import (
 	"cmp"
-	"fmt"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
 	"speceval/internal/result"
 	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/history"
+	"speceval/specdecode/stats"
 )
 
 // Study is the files of one report, each named and set against its baseline.
 type Study struct {
-	Runs, Loads []*Entry // in the order given, but with each baseline followed by the files set against it
+	Runs, Loads []*Entry   // in the order given, but with each baseline followed by the files set against it
+	Trends      [][]*Entry // the series among Runs, each from its oldest run
 }
 
 // Entry is one file of a study.
@@ -26,6 +25,7 @@ type Entry struct {
 	Change     *Candidate // against the baseline; nil if there is none, or with a Refusal
 	Refusal    error      // why it cannot be compared with the baseline
 
+	run               specdecode.Run
 	baseline          *result.File
 	comparison        Comparison
 	promptAt          map[[2]string]int // by category and id
@@ -34,133 +34,99 @@ type Entry struct {
 
 // NewStudy sets runs against a run, and load files against a load file. baseline is nil, or one of files.
 func NewStudy(files []*result.File, baseline *result.File) *Study {
-	return &Study{entriesOf(result.KindRun, files, baseline), entriesOf(result.KindLoad, files, baseline)}
+	s := &Study{Runs: entriesOf(result.KindRun, files, baseline), Loads: entriesOf(result.KindLoad, files, baseline)}
+	for _, trend := range history.Trends(runsOf(s.Runs)) {
+		var nights []*Entry
+		for _, i := range trend {
+			nights = append(nights, s.Runs[i])
+		}
+		s.Trends = append(s.Trends, nights)
+	}
+	return s
 }
 
 func entriesOf(kind result.Kind, files []*result.File, given *result.File) []*Entry {
-	files = slices.DeleteFunc(slices.Clone(files), func(f *result.File) bool { return f.Kind != kind })
 	var entries []*Entry
 	for _, f := range files {
-		entries = append(entries, newEntry(f, baselineFor(f, files, given)))
-	}
-	place := make(map[*Entry]int, len(entries))
-	for _, e := range entries {
-		first := slices.IndexFunc(entries, func(other *Entry) bool { return other.baseline == e.baseline })
-		e.IsBaseline = e.File == e.baseline && slices.ContainsFunc(entries, func(other *Entry) bool { return other != e && other.baseline == e.File })
-		if place[e] = 2*first + 1; e.IsBaseline {
-			place[e]--
+		if f.Kind == kind {
+			entries = append(entries, newEntry(f))
 		}
 	}
-	slices.SortStableFunc(entries, func(a, b *Entry) int { return place[a] - place[b] })
-	assignLabels(entries)
-	return entries
+	runs := runsOf(entries)
+	for _, e := range entries {
+		i := slices.IndexFunc(entries, func(other *Entry) bool { return other.File == given })
+		if i < 0 {
+			i = compare.FindBaseline(e.run, runs)
+		}
+		if i >= 0 {
+			e.setAgainst(entries[i])
+		}
+	}
+	var ordered []*Entry
+	for _, family := range stats.GroupBy(entries, func(e *Entry) *result.File { return e.baseline }) {
+		if i := slices.IndexFunc(family, func(e *Entry) bool { return e.File == e.baseline }); i >= 0 {
+			family[i].IsBaseline = len(family) > 1
+			family = slices.Concat(family[i:i+1], family[:i], family[i+1:])
+		}
+		ordered = append(ordered, family...)
+	}
+	assignLabels(ordered)
+	return ordered
 }
 
-// baselineFor is the given file, or else the only one without speculation that may be of the same
-// model. One model can be served under two names, so names decide only between several.
-func baselineFor(f *result.File, files []*result.File, given *result.File) *result.File {
-	if slices.Contains(files, given) {
-		return given
+func runsOf(entries []*Entry) (runs []specdecode.Run) {
+	for _, e := range entries {
+		runs = append(runs, e.run)
 	}
-	plain := slices.DeleteFunc(slices.Clone(files), func(other *result.File) bool {
-		ours, theirs := f.Server.ModelRoot, other.Server.ModelRoot
-		return !unspeculated(other) || (f.Model != other.Model && ours != theirs && ours != "" && theirs != "")
-	})
-	if len(plain) > 1 {
-		plain = slices.DeleteFunc(plain, func(other *result.File) bool { return other.Model != f.Model })
-	}
-	if len(plain) != 1 {
-		return nil
-	}
-	return plain[0]
+	return runs
 }
 
-func newEntry(f, baseline *result.File) *Entry {
-	e := &Entry{File: f, baseline: baseline, promptAt: map[[2]string]int{}}
+func newEntry(f *result.File) *Entry {
+	e := &Entry{File: f, run: f.Run(), promptAt: map[[2]string]int{}}
 	for i, p := range f.Prompts {
 		e.promptAt[[2]string{p.Category, p.Name()}] = i
 	}
 	if reasoning, answer, known := specdecode.ReasoningAndAnswer(f.Records); known {
 		e.reasoning, e.answer = &reasoning, &answer
 	}
-	if baseline != nil && baseline != f {
-		if e.comparison, e.Refusal = Compare(baseline, f); e.Refusal == nil {
-			e.Change = &e.comparison.Candidates[0]
-		}
-	}
 	return e
+}
+
+func (e *Entry) setAgainst(baseline *Entry) {
+	e.baseline = baseline.File
+	if e == baseline {
+		return
+	}
+	var c compare.Comparison
+	if c, e.Refusal = compare.Runs(baseline.run, e.run); e.Refusal == nil {
+		e.comparison = NewComparison(c, []*result.File{baseline.File, e.File})
+		e.Change = &e.comparison.Candidates[0]
+	}
 }
 
 // families splits the runs by their baseline. Only within a family is one run better than another.
 func (s *Study) families() [][]*Entry {
-	var families [][]*Entry
-	for i, e := range s.Runs {
-		if i == 0 || e.baseline != s.Runs[i-1].baseline {
-			families = append(families, nil)
-		}
-		families[len(families)-1] = append(families[len(families)-1], e)
-	}
-	return families
+	return stats.GroupBy(s.Runs, func(e *Entry) *result.File { return e.baseline })
 }
 
-// unspeculated reports whether a file is known to have been measured without speculation.
-func unspeculated(f *result.File) bool {
-	if f.FromScript() {
-		return f.Tau == nil
-	}
-	return f.Server.KnownOff()
+// SameDrafter reports whether two runs differ at most in k.
+func (e *Entry) SameDrafter(other *Entry) bool {
+	return e.run.Setup.Difference(other.run.Setup, specdecode.OfModel|specdecode.OfDrafter|specdecode.Strictly) == nil
 }
 
 // Speculated reports whether the file may have drafts to describe.
-func (e *Entry) Speculated() bool { return !unspeculated(e.File) }
-
-// setup is how the server speculated, as far as it said.
-func (e *Entry) setup() string {
-	switch {
-	case !e.Speculated():
-		return "no speculation"
-	case e.Server.K > 0:
-		return strings.TrimSpace(fmt.Sprintf("%s k=%d", e.Server.Method, e.Server.K))
-	}
-	return e.Server.Method
-}
-
-// assignLabels takes a run's own "name" label, or else the first way of naming that tells all files apart.
-func assignLabels(entries []*Entry) {
-	oneModel := !slices.ContainsFunc(entries, func(e *Entry) bool { return e.Model != entries[0].Model })
-	stem := func(e *Entry) string {
-		return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(e.Path), result.JournalSuffix), ".json")
-	}
-	for _, naming := range []func(e *Entry) string{
-		func(e *Entry) string {
-			if oneModel {
-				return cmp.Or(e.setup(), stem(e))
-			}
-			return path.Base(e.Model) + ", " + cmp.Or(e.setup(), stem(e))
-		},
-		stem,
-		func(e *Entry) string { return filepath.Join(filepath.Base(filepath.Dir(e.Path)), stem(e)) },
-		func(e *Entry) string { return fmt.Sprintf("%s (%d)", stem(e), slices.Index(entries, e)+1) },
-	} {
-		names, taken := map[string]int{}, map[string]bool{}
-		for _, e := range entries {
-			names[e.Settings.Labels["name"]]++
-		}
-		for _, e := range entries {
-			if e.Label = e.Settings.Labels["name"]; e.Label == "" || names[e.Label] > 1 {
-				e.Label = naming(e)
-			}
-			e.Label = OneLine(e.Label) + map[result.Status]string{result.Partial: " (unfinished)", result.StoppedEarly: " (stopped early)"}[e.Status]
-			taken[e.Label] = true
-		}
-		if len(taken) == len(entries) {
-			return
-		}
-	}
-}
+func (e *Entry) Speculated() bool { return e.run.Setup.Speculation != specdecode.SpeculationOff }
 
 // Entries is the runs, then the load files.
 func (s *Study) Entries() []*Entry { return slices.Concat(s.Runs, s.Loads) }
+
+// Files is the entries' files.
+func (s *Study) Files() (files []*result.File) {
+	for _, e := range s.Entries() {
+		files = append(files, e.File)
+	}
+	return files
+}
 
 // Redact leaves out prompts and replies. Figures that needed them have been computed, and stay.
 func (s *Study) Redact() {
@@ -169,49 +135,13 @@ func (s *Study) Redact() {
 	}
 }
 
-// Drafter is the same for runs that differ at most in k.
-func (e *Entry) Drafter() [3]string {
-	return [3]string{e.Model, e.Server.Method, e.Server.DraftModel}
-}
-
-// Trends lists each set-up that was measured with the same prompts on three days or more, oldest run first.
-func (s *Study) Trends() [][]*Entry {
-	const fewestDays = 3
-	dated := slices.DeleteFunc(slices.Clone(s.Runs), func(e *Entry) bool { return e.Provenance.Started.IsZero() || e.Status != result.Complete })
-	slices.SortStableFunc(dated, func(a, b *Entry) int { return a.Provenance.Started.Compare(b.Provenance.Started) })
-	var trends [][]*Entry
-	for _, e := range dated {
-		i := slices.IndexFunc(trends, func(nights []*Entry) bool { return sameExperiment(nights[0], e) })
-		if i < 0 {
-			i, trends = len(trends), append(trends, nil)
-		}
-		trends[i] = append(trends[i], e)
-	}
-	return slices.DeleteFunc(trends, func(nights []*Entry) bool {
-		return len(slices.CompactFunc(slices.Clone(nights), func(a, b *Entry) bool { return a.day() == b.day() })) < fewestDays
-	})
-}
-
-func sameExperiment(a, b *Entry) bool {
-	if a.Drafter() != b.Drafter() || a.setup() != b.setup() {
-		return false
-	}
-	_, err := result.CheckComparable(a.File, b.File)
-	return err == nil
-}
-
-func (e *Entry) day() string { return e.Provenance.Started.UTC().Format(time.DateOnly) }
-
-// TrendName is what the runs of a trend have in common.
-func TrendName(nights []*Entry) string { return OneLine(cmp.Or(nights[0].setup(), nights[0].Model)) }
-
 // MostFeatured is how many runs, besides baselines, can be told apart in one figure.
 const MostFeatured = 6
 
 // Featured is the runs that are shown in detail: of a trend only the latest, and no more than MostFeatured.
 func (s *Study) Featured() []*Entry {
 	var earlier, featured []*Entry
-	for _, nights := range s.Trends() {
+	for _, nights := range s.Trends {
 		earlier = append(earlier, nights[:len(nights)-1]...)
 	}
 	room := MostFeatured
@@ -258,7 +188,7 @@ func Scopes(runs []*Entry) []Scope {
 }
 
 // In gives a run's figures, and its change from the baseline. What is unknown is absent from them.
-func (e *Entry) In(scope Scope) (summary specdecode.Summary, change specdecode.Change) {
+func (e *Entry) In(scope Scope) (summary specdecode.Summary, change compare.Change) {
 	if summary = e.Categories[scope.category]; scope.overall {
 		summary = *e.Overall
 	}
@@ -271,15 +201,15 @@ func (e *Entry) In(scope Scope) (summary specdecode.Summary, change specdecode.C
 }
 
 // ChangeAt gives the change from the baseline at one level of a load file.
-func (e *Entry) ChangeAt(level specdecode.Level) specdecode.Change {
+func (e *Entry) ChangeAt(level specdecode.Level) compare.Change {
 	if e.Change != nil {
 		for _, l := range e.Change.Levels {
-			if l.Concurrency == level.Concurrency && l.Rate == level.Rate {
+			if l.Load == level.Load {
 				return l.Change
 			}
 		}
 	}
-	return specdecode.Change{}
+	return compare.Change{}
 }
 
 // Asked is the text that a record answers, or empty if the file does not hold it.
@@ -296,17 +226,17 @@ func (e *Entry) Asked(r *specdecode.Record) string {
 
 // Warnings is what a reader must know of every file and comparison.
 func (s *Study) Warnings() []specdecode.Warning {
-	var all Comparison
+	var all specdecode.Warnings
 	entries := s.Entries()
 	for _, e := range entries {
 		about := e.Path
 		if len(entries) == 1 {
 			about = ""
 		}
-		all.warn(about, slices.DeleteFunc(slices.Clone(e.Warnings), func(w specdecode.Warning) bool {
+		all.Add(about, slices.DeleteFunc(slices.Clone(e.Warnings), func(w specdecode.Warning) bool {
 			return w.Code == specdecode.NoSpeculation && len(entries) > 1 // its row says so
-		}))
-		all.warn("", e.comparison.Warnings)
+		})...)
+		all.Add("", e.comparison.Warnings...)
 	}
-	return all.Warnings
+	return all
 }

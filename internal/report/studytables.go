@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/stats"
 )
 
 // Tables gives the tables that set runs or levels side by side, which a lone run lacks, and each
@@ -86,7 +88,7 @@ func (e *Entry) acceptanceTable() Table {
 
 func (c Cell) inWords() string { return strings.TrimSuffix(c.Text+" ±"+c.Margin, " ±") }
 
-func curveCell(values []float64, intervals []specdecode.Interval, i int) Cell {
+func curveCell(values []float64, intervals []stats.Interval, i int) Cell {
 	return figureCell(element(values, i), element(intervals, i), 2)
 }
 
@@ -123,14 +125,14 @@ func (e *Entry) splitTable() Table {
 }
 
 // speedupCell shows the baseline as 1, so that it is the best where nothing beats it.
-func (s *Study) speedupCell(e *Entry, summary specdecode.Summary, change specdecode.Change) Cell {
+func (s *Study) speedupCell(e *Entry, summary specdecode.Summary, change compare.Change) Cell {
 	if e.IsBaseline && summary.Requests > 0 && s.compared() {
 		return textCell("1.00x")
 	}
 	if e.Change == nil {
 		return Cell{}
 	}
-	return ratioCell(change.Speedup, change.CI.Speedup, e.Change.noise())
+	return ratioCell(change.Speedup, change.CI.Speedup, e.Change.Noise())
 }
 
 func (s *Study) overviewTable() Table {
@@ -200,14 +202,15 @@ func (s *Study) categoryTables(mostAcross int) []Table {
 }
 
 // boldLargest marks each family's best, in a table that has a row for each run. It goes by the
-// figures as printed, so that two which look equal are marked alike.
+// figures as printed, so that two which look equal are marked alike. A run with an objection is never the best.
 func (s *Study) boldLargest(t Table, columns ...int) {
 	for _, column := range columns {
 		rows := t.Rows
 		for _, family := range s.families() {
 			values, largest := map[int]float64{}, 0.0
-			for i := range family {
-				if value, err := strconv.ParseFloat(strings.Trim(rows[i][column].Text, "~x"), 64); err == nil {
+			for i, e := range family {
+				value, err := strconv.ParseFloat(strings.Trim(rows[i][column].Text, "~x"), 64)
+				if err == nil && (e.Change == nil || e.Change.Objection == "") {
 					values[i], largest = value, max(largest, value)
 				}
 			}

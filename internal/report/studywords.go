@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"speceval/internal/result"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/history"
 )
 
 // Title names what was measured.
@@ -31,7 +33,7 @@ func distinct(entries []*Entry, of func(*Entry) string) []string {
 // Verdict is what the files show, with the main finding first.
 func (s *Study) Verdict() []string {
 	var sentences []string
-	for _, nights := range s.Trends() {
+	for _, nights := range s.Trends {
 		sentences = append(sentences, trendSentence(nights))
 	}
 	featured := s.Featured()
@@ -60,16 +62,16 @@ func (s *Study) Verdict() []string {
 
 // ranking is a sentence if there are several candidates.
 func ranking(family []*Entry) []string {
-	var all Comparison
+	var candidates []*compare.Candidate
 	for _, e := range family {
 		if e.Change != nil {
-			candidate := *e.Change
+			candidate := *e.Change.Candidate
 			candidate.Name = e.Label
-			all.Candidates = append(all.Candidates, candidate)
+			candidates = append(candidates, &candidate)
 		}
 	}
-	if ranked := all.ranked(); len(ranked) > 1 {
-		return []string{rankSentence(ranked[0], ranked[1])}
+	if ranking := compare.Rank(candidates); ranking != nil {
+		return []string{rankSentence(ranking)}
 	}
 	return nil
 }
@@ -115,5 +117,5 @@ func trendSentence(nights []*Entry) string {
 		move("tokens per step went from %.2f to %.2f", first.Overall.TokensPerStep, last.Overall.TokensPerStep)
 	}
 	move("tokens/s went from %.1f to %.1f", first.Overall.TokensPerS, last.Overall.TokensPerS)
-	return fmt.Sprintf("%s: over %d runs from %s to %s, %s.", TrendName(nights), len(nights), first.day(), last.day(), strings.Join(moves, " and "))
+	return fmt.Sprintf("%s: over %d runs from %s to %s, %s.", TrendName(nights), len(nights), history.Day(first.run), history.Day(last.run), strings.Join(moves, " and "))
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"speceval/specdecode"
+	"speceval/specdecode/stats"
 )
 
 // Table is the one model behind every tabular format. Its text is plain: each format escapes it.
@@ -59,7 +59,7 @@ func textCell(text string) Cell { return Cell{Text: text} }
 func countCell(n int) Cell { return Cell{Text: fmt.Sprint(n)} }
 
 // figureCell shows a figure that may be unknown, with an interval that may be too.
-func figureCell(value *float64, interval *specdecode.Interval, decimals int) Cell {
+func figureCell(value *float64, interval *stats.Interval, decimals int) Cell {
 	if value == nil {
 		return Cell{}
 	}

@@ -90,12 +90,9 @@ type Settings struct {
 
 // Schedule is how a load test sent its requests.
 type Schedule struct {
-	Arrival     string  `json:"arrival,omitempty"`
-	BatchSize   int     `json:"batch_size,omitempty"`
+	specdecode.Arrivals
 	MaxRequests int     `json:"max_requests,omitempty"`
 	MaxSeconds  float64 `json:"max_seconds,omitempty"`
-	// SyntheticPromptTokens is the length of made-up prompts, if they were used.
-	SyntheticPromptTokens int `json:"synthetic_prompt_tokens,omitempty"`
 }
 
 // Server is what could be learnt of the server.
@@ -120,9 +117,3 @@ type Provenance struct {
 // FromScript reports whether the file is the Python script's, which holds only the headline and
 // each request's id, category, tokens, time and text.
 func (f *File) FromScript() bool { return f.SchemaVersion == 0 }
-
-// Synthetic reports whether the workload is unlike real use.
-func (f *File) Synthetic() bool {
-	s := f.Settings
-	return s.Request.IgnoresEOS() || (s.Schedule != nil && s.Schedule.SyntheticPromptTokens > 0)
-}

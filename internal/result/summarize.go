@@ -12,7 +12,7 @@ import (
 // Summarize puts the records in stored order, and computes the headline, summaries and warnings.
 func (f *File) Summarize() {
 	f.Warnings = append([]specdecode.Warning{}, f.Server.Limits...)
-	if f.Synthetic() {
+	if f.settings().Synthetic() {
 		f.Warnings = append(f.Warnings, specdecode.Warning{Code: specdecode.SyntheticWorkload,
 			Message: "made-up prompts, or replies forced past their end, are not drafted like real text: do not compare with ordinary runs"})
 	}
@@ -32,7 +32,7 @@ func (f *File) Summarize() {
 	}
 	f.Overall, f.Categories = &overall, map[string]specdecode.Summary{}
 	for _, group := range specdecode.ByCategory(f.Records) {
-		f.Categories[group.Category] = specdecode.Summarize(group.Records)
+		f.Categories[group[0].Category] = specdecode.Summarize(group)
 	}
 	speed := func(category string) *float64 { return f.Categories[category].TokensPerS }
 	f.Headline = Headline{f.Model, speed("code"), speed("math"), speed("chat"), speed("tool"), overall.TokensPerS, overall.Tau, overall.AcceptPerPos}
@@ -45,7 +45,7 @@ func (f *File) Summarize() {
 func (f *File) CategoryNames() []string {
 	var names []string
 	for _, group := range specdecode.ByCategory(f.Records) {
-		names = append(names, group.Category)
+		names = append(names, group[0].Category)
 	}
 	return names
 }

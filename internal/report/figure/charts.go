@@ -8,6 +8,8 @@ import (
 
 	"speceval/internal/report"
 	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/stats"
 )
 
 // Names lists every chart, in the order in which Charts gives them.
@@ -40,7 +42,7 @@ const intervalNote = " Whiskers are 95% intervals."
 
 // Charts gives every chart that the study's files support.
 func Charts(s *report.Study) []Chart {
-	runs, trends := styled(s.Featured()), s.Trends()
+	runs, trends := styled(s.Featured()), s.Trends
 	drafting := slices.DeleteFunc(slices.Clone(runs), func(r run) bool { return !r.Speculated() })
 	loads := styled(s.Loads)
 	concurrency := loadAxis{"concurrency", "throughput", "requests in flight", func(l specdecode.Level) float64 {
@@ -93,14 +95,14 @@ func (c Chart) withTicksAtPoints() Chart {
 }
 
 // known appends a point unless its value is unknown.
-func known(points []point, x float64, y *float64, interval *specdecode.Interval) []point {
+func known(points []point, x float64, y *float64, interval *stats.Interval) []point {
 	if y == nil {
 		return points
 	}
 	return append(points, point{x, *y, interval})
 }
 
-func byCategory(c Chart, runs []run, of func(specdecode.Summary, specdecode.Change) (*float64, *specdecode.Interval)) Chart {
+func byCategory(c Chart, runs []run, of func(specdecode.Summary, compare.Change) (*float64, *stats.Interval)) Chart {
 	entries := make([]*report.Entry, len(runs))
 	for i, r := range runs {
 		entries[i] = r.Entry
@@ -126,7 +128,7 @@ func byCategory(c Chart, runs []run, of func(specdecode.Summary, specdecode.Chan
 func speedupByCategory(runs []run) Chart {
 	return byCategory(Chart{Name: "speedup", Title: "Speedup by category", yLabel: "speedup in tokens/s", fitted: true, breakEven: true,
 		Caption: "Speculation pays to the right of the dashed line." + intervalNote}, runs,
-		func(_ specdecode.Summary, c specdecode.Change) (*float64, *specdecode.Interval) {
+		func(_ specdecode.Summary, c compare.Change) (*float64, *stats.Interval) {
 			return c.Speedup, c.CI.Speedup
 		})
 }
@@ -134,7 +136,7 @@ func speedupByCategory(runs []run) Chart {
 func tauByCategory(runs []run) Chart {
 	return byCategory(Chart{Name: "tau", Title: "Mean acceptance length by category", yLabel: "τ, tokens per verify step", yFloor: 1,
 		Caption: "Steps without a draft are not counted, and a high τ can still be slow." + intervalNote}, runs,
-		func(s specdecode.Summary, _ specdecode.Change) (*float64, *specdecode.Interval) {
+		func(s specdecode.Summary, _ compare.Change) (*float64, *stats.Interval) {
 			return s.Tau, s.CI.Tau
 		})
 }
@@ -142,13 +144,13 @@ func tauByCategory(runs []run) Chart {
 func speedByCategory(runs []run) Chart {
 	return byCategory(Chart{Name: "speed", Title: "Speed by category", yLabel: "tokens/s",
 		Caption: "Output tokens over wall time, the wait for the first token included." + intervalNote}, runs,
-		func(s specdecode.Summary, _ specdecode.Change) (*float64, *specdecode.Interval) {
+		func(s specdecode.Summary, _ compare.Change) (*float64, *stats.Interval) {
 			return s.TokensPerS, s.CI.TokensPerS
 		})
 }
 
 // curve numbers values from first.
-func curve(first float64, values []float64, intervals []specdecode.Interval) []point {
+func curve(first float64, values []float64, intervals []stats.Interval) []point {
 	points := make([]point, len(values))
 	for i, value := range values {
 		if points[i] = (point{x: first + float64(i), y: value}); i < len(intervals) {
@@ -226,8 +228,8 @@ func speedupByK(entries []*report.Entry) Chart {
 	}
 	for len(entries) > 0 {
 		first := entries[0]
-		family := slices.DeleteFunc(slices.Clone(entries), func(e *report.Entry) bool { return e.Drafter() != first.Drafter() })
-		entries = slices.DeleteFunc(entries, func(e *report.Entry) bool { return e.Drafter() == first.Drafter() })
+		family := slices.DeleteFunc(slices.Clone(entries), func(e *report.Entry) bool { return !first.SameDrafter(e) })
+		entries = slices.DeleteFunc(entries, first.SameDrafter)
 		if len(slices.CompactFunc(slices.Clone(family), func(a, b *report.Entry) bool { return a.Server.K == b.Server.K })) == len(family) {
 			add(cmp.Or(first.Server.DraftModel, first.Server.Method, first.Model), family...)
 			continue
@@ -245,7 +247,7 @@ type loadAxis struct {
 	at                                 func(specdecode.Level) float64 // 0 for a level of the other sort
 }
 
-func (a loadAxis) chart(c Chart, loads []run, of func(*report.Entry, specdecode.Level) (*float64, *specdecode.Interval)) Chart {
+func (a loadAxis) chart(c Chart, loads []run, of func(*report.Entry, specdecode.Level) (*float64, *stats.Interval)) Chart {
 	c.xLabel, c.logX = a.label, true
 	return c.with(loads, 1, func(e *report.Entry) (points []point) {
 		for _, level := range e.Levels {
@@ -261,7 +263,7 @@ func (a loadAxis) chart(c Chart, loads []run, of func(*report.Entry, specdecode.
 func (a loadAxis) speedup(loads []run) Chart {
 	return a.chart(Chart{Name: a.speedupName, Title: "Speedup against " + a.speedupName, yLabel: "speedup of one stream",
 		fitted: true, breakEven: true, Caption: "Speculation stops paying where a line falls below the dashed one." + intervalNote}, loads,
-		func(e *report.Entry, level specdecode.Level) (*float64, *specdecode.Interval) {
+		func(e *report.Entry, level specdecode.Level) (*float64, *stats.Interval) {
 			change := e.ChangeAt(level)
 			return change.Speedup, change.CI.Speedup
 		})
@@ -270,12 +272,12 @@ func (a loadAxis) speedup(loads []run) Chart {
 func (a loadAxis) throughput(loads []run) Chart {
 	return a.chart(Chart{Name: a.throughputName, Title: "Throughput against " + a.speedupName, yLabel: "the whole server's tokens/s",
 		Caption: "Output tokens over the duration of each level."}, loads,
-		func(_ *report.Entry, level specdecode.Level) (*float64, *specdecode.Interval) {
+		func(_ *report.Entry, level specdecode.Level) (*float64, *stats.Interval) {
 			return level.OutputTokensPerS, nil
 		})
 }
 
-func trend(c Chart, trends [][]*report.Entry, of func(*report.Entry) (*float64, *specdecode.Interval)) Chart {
+func trend(c Chart, trends [][]*report.Entry, of func(*report.Entry) (*float64, *stats.Interval)) Chart {
 	c.fitted, c.xLabel = true, "date, UTC"
 	for i, nights := range trends {
 		var points []point
@@ -295,7 +297,7 @@ func acceptanceTrend(trends [][]*report.Entry) Chart {
 	trends = slices.DeleteFunc(slices.Clone(trends), func(nights []*report.Entry) bool { return !nights[0].Speculated() })
 	return trend(Chart{Name: "trend", Title: "Acceptance over time", yLabel: "tokens per step",
 		Caption: "Whiskers show the spread over prompts. Every run has the same prompts, so a smaller step in the line can still be real."}, trends,
-		func(e *report.Entry) (*float64, *specdecode.Interval) {
+		func(e *report.Entry) (*float64, *stats.Interval) {
 			return e.Overall.TokensPerStep, e.Overall.CI.TokensPerStep
 		})
 }
@@ -303,7 +305,7 @@ func acceptanceTrend(trends [][]*report.Entry) Chart {
 func speedTrend(trends [][]*report.Entry) Chart {
 	return trend(Chart{Name: "trend-speed", Title: "Speed over time", yLabel: "tokens/s",
 		Caption: "Whiskers show the spread over prompts, and leave out noise between runs."}, trends,
-		func(e *report.Entry) (*float64, *specdecode.Interval) {
+		func(e *report.Entry) (*float64, *stats.Interval) {
 			return e.Overall.TokensPerS, e.Overall.CI.TokensPerS
 		})
 }

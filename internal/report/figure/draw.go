@@ -6,10 +6,10 @@ import (
 	"image/color"
 	"slices"
 
+	"speceval/specdecode/stats"
+
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
-
-	"speceval/specdecode"
 )
 
 // Chart is one figure.
@@ -45,7 +45,7 @@ type series struct {
 
 type point struct {
 	x, y     float64
-	interval *specdecode.Interval
+	interval *stats.Interval
 }
 
 const (

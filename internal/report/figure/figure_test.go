@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"speceval/specdecode"
+	"speceval/specdecode/stats"
 )
 
 func TestRoundTicks(t *testing.T) {
@@ -35,7 +35,7 @@ func TestNamesFit(t *testing.T) {
 
 // Axes have no range to fit when all values are zero or alike, and a wild interval must not flatten the rest.
 func TestDegenerateValues(t *testing.T) {
-	for _, points := range [][]point{{{1, 0, nil}}, {{1, 1, nil}, {1, 1, nil}}, {{1, 2, &specdecode.Interval{-1e9, 1e9}}}, {{1, 0.5, nil}}} {
+	for _, points := range [][]point{{{1, 0, nil}}, {{1, 1, nil}, {1, 1, nil}}, {{1, 2, &stats.Interval{-1e9, 1e9}}}, {{1, 0.5, nil}}} {
 		for _, c := range []Chart{{form: lines, yFloor: 1}, {form: lines, logX: true, fitted: true}, {form: bars, shares: true}, {form: rows, fitted: true}} {
 			c.series = []series{{"a", 0, points}}
 			c = c.withTicksAtPoints()

@@ -7,6 +7,7 @@ import (
 
 	"speceval/internal/report"
 	"speceval/specdecode"
+	"speceval/specdecode/compare"
 )
 
 // run is the data that page.js reads.
@@ -37,7 +38,7 @@ const (
 )
 
 func newRun(e *report.Entry) run {
-	forks := map[int]*specdecode.Fork{}
+	forks := map[int]*compare.Fork{}
 	if e.Change != nil {
 		for i, fork := range e.Change.Outputs.Forks {
 			forks[fork.CandidateIndex] = &e.Change.Outputs.Forks[i]
@@ -108,12 +109,12 @@ func facts(r *specdecode.Record, s specdecode.Summary) []string {
 	return facts
 }
 
-func forkSentence(r *specdecode.Record, fork *specdecode.Fork) string {
+func forkSentence(r *specdecode.Record, fork *compare.Fork) string {
 	if fork == nil {
 		return ""
 	}
 	shared := "" // a fork can fall inside a word
-	if fork.Part != specdecode.InToolCall {
+	if fork.Part != compare.InToolCall {
 		const context = 20
 		shared = strings.ToValidUTF8(r.Output()[max(0, fork.At-context):fork.At], "")
 	}
@@ -123,16 +124,16 @@ func forkSentence(r *specdecode.Record, fork *specdecode.Fork) string {
 	}
 	gap := *cmp.Or(fork.Gap, new(specdecode.RivalGap))
 	switch fork.Class {
-	case specdecode.NearTie:
+	case compare.NearTie:
 		text += fmt.Sprintf(" It rated the two within %.3f nat: a near-tie, which rounding can explain.", gap)
-	case specdecode.Clear:
+	case compare.Clear:
 		text += fmt.Sprintf(" It rated this run's token at least %.3f nat lower: a clear fork.", gap)
 	}
 	return report.Printable(text)
 }
 
 // pieces cuts a reply into its spans, with the headings of its parts and the mark of its fork between them.
-func pieces(r *specdecode.Record, spans []specdecode.Span, fork *specdecode.Fork) ([]string, string) {
+func pieces(r *specdecode.Record, spans []specdecode.Span, fork *compare.Fork) ([]string, string) {
 	texts, kinds := make([]string, 0, len(spans)), make([]byte, 0, len(spans))
 	add := func(kind byte, text string) {
 		texts, kinds = append(texts, report.Printable(text)), append(kinds, kind)

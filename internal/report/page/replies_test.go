@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"speceval/specdecode"
+	"speceval/specdecode/compare"
 )
 
 func TestPieces(t *testing.T) {
@@ -14,13 +15,13 @@ func TestPieces(t *testing.T) {
 	call := specdecode.Record{Text: "\x00a\u202e", ToolCalls: []specdecode.ToolCall{{Name: "f", Arguments: "{}"}}}
 	for name, c := range map[string]struct {
 		record      specdecode.Record
-		fork        *specdecode.Fork
+		fork        *compare.Fork
 		text, kinds string
 	}{
 		"tokens":                {exact, nil, "reasoning|hm|answer| é| fi|ne", "ptpdtt"},
-		"a fork inside a token": {exact, &specdecode.Fork{At: 7}, "reasoning|hm|answer| é|| fi|ne", "ptpdftt"},
-		"a fork in plain text":  {plain, &specdecode.Fork{At: 7}, "reasoning|hm|answer| é f||ine", "pupufu"},
-		"a fork in a tool call": {call, &specdecode.Fork{At: 4}, `a\u202e||tool call|f({})`, "ufpu"},
+		"a fork inside a token": {exact, &compare.Fork{At: 7}, "reasoning|hm|answer| é|| fi|ne", "ptpdftt"},
+		"a fork in plain text":  {plain, &compare.Fork{At: 7}, "reasoning|hm|answer| é f||ine", "pupufu"},
+		"a fork in a tool call": {call, &compare.Fork{At: 4}, `a\u202e||tool call|f({})`, "ufpu"},
 	} {
 		texts, kinds := pieces(&c.record, c.record.Spans(), c.fork)
 		if got := strings.Join(texts, "|"); got != c.text || kinds != c.kinds {

@@ -1,18 +1,14 @@
-package specdecode
+package advise
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-)
+	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/stats"
 
-// Codes of the warnings that advice can give.
-const (
-	DraftersDiffer Code = "drafters_differ" // one run does not predict another's tokens per step
-	UnsteadyTiming Code = "unsteady_timing" // step times show that something else was slowing the server
-	RoughAdvice    Code = "rough_advice"    // a figure that advice needs is missing, and another stands in
+	"gonum.org/v1/gonum/floats"
 )
 
 // Advice is what each draft length would give, overall and by category.
@@ -21,8 +17,14 @@ type Advice struct {
 	Categories map[string]Choice `json:"categories,omitempty"`
 	Basis      Basis             `json:"basis"`
 	// BaselineEstimated is set when speedups are against step times extended down to k = 0.
-	BaselineEstimated bool      `json:"baseline_estimated,omitempty"`
-	Warnings          []Warning `json:"warnings"`
+	BaselineEstimated bool                `json:"baseline_estimated,omitempty"`
+	Warnings          specdecode.Warnings `json:"warnings"`
+
+	// Objection, unless it is empty, is why the run named ObjectedTo leaves the advice without speedups.
+	Objection  compare.Objection `json:"-"`
+	ObjectedTo string            `json:"-"`
+	Longest    int               `json:"-"` // the index of the run with the longest draft, baselines counted
+	MeasuredK  []int             `json:"-"` // rising
 }
 
 // Choice is the draft lengths for one group of prompts. A k of 0 is no speculation.
@@ -51,12 +53,12 @@ type Prediction struct {
 
 // PredictionIntervals allow for the choice of prompts, noise between runs and the method's own error.
 type PredictionIntervals struct {
-	TokensPerStep   *Interval `json:"tokens_per_step,omitempty"`
-	Tau             *Interval `json:"tau,omitempty"`
-	StepMS          *Interval `json:"step_ms,omitempty"`
-	Speedup         *Interval `json:"speedup,omitempty"`
-	DecodeSpeedup   *Interval `json:"decode_speedup,omitempty"`
-	BreakEvenStepMS *Interval `json:"break_even_step_ms,omitempty"`
+	TokensPerStep   *stats.Interval `json:"tokens_per_step,omitempty"`
+	Tau             *stats.Interval `json:"tau,omitempty"`
+	StepMS          *stats.Interval `json:"step_ms,omitempty"`
+	Speedup         *stats.Interval `json:"speedup,omitempty"`
+	DecodeSpeedup   *stats.Interval `json:"decode_speedup,omitempty"`
+	BreakEvenStepMS *stats.Interval `json:"break_even_step_ms,omitempty"`
 }
 
 // At gives the prediction for a draft length, or nil if there is none.
@@ -73,20 +75,18 @@ type adviser struct {
 	stepsCounted bool // or else tau stands in for tokens per step
 	decodeTimed  bool // or else a request's whole time is taken for decoding
 	costKnown    bool
-	warnings     []Warning
+	warnings     specdecode.Warnings
 }
 
-// Advise predicts every draft length from runs of one model and drafter on the same prompts.
-func Advise(runs []AdviceRun) (Advice, error) {
-	if !slices.ContainsFunc(runs, func(run AdviceRun) bool { return run.K > 0 }) {
-		return Advice{}, errors.New("none of the runs speculates")
-	}
+// predict gives every draft length. Without trustTimings it gives no speedups and no best k.
+func predict(runs []source, trustTimings bool) (Advice, error) {
 	a := newAdviser(runs)
 	requests := shareRequests(runs)
 	if len(requests) == 0 {
 		return Advice{}, errors.New("the runs have no finished request in common, loops and blanks apart")
 	}
 	requests = a.keepTimed(requests)
+	a.costKnown = a.costKnown && trustTimings
 	samples, used := a.sample(requests)
 	// Replies in which nothing was accepted need no positions, but must not speak for the rest.
 	if 2*used <= len(requests) {
@@ -97,32 +97,30 @@ func Advise(runs []AdviceRun) (Advice, error) {
 		most = max(most, len(run.Records))
 	}
 	if used < most {
-		a.warn(PartlyCompared, "the advice rests on %d of %d requests: the rest are missing from a run, looped or were blank in only some, "+
+		a.warnings.Addf(specdecode.PartlyCompared, "the advice rests on %d of %d requests: the rest are missing from a run, looped or were blank in only some, "+
 			"overlapped another client's, or lack a count or a timing", used, most)
 	}
-	a.checkNeighbours(addUp(samples))
+	a.checkOneDrafter(stats.Total(samples))
 	for _, run := range runs {
 		a.checkSteady(run)
 	}
 
-	advice := Advice{Choice: a.choose(samples), Basis: a.basis(), BaselineEstimated: a.costKnown && a.measured[0] > 0, Warnings: a.warnings}
+	advice := Advice{Choice: a.choose(samples), Basis: a.basis(), BaselineEstimated: a.costKnown && a.measured[0] > 0, Warnings: a.warnings, MeasuredK: a.measured}
 	if advice.Basis == FromRunCurve {
 		return advice, nil
 	}
-	byCategory := map[string][]sample{}
-	for _, s := range samples {
-		byCategory[s.stratum] = append(byCategory[s.stratum], s)
-	}
 	advice.Categories = map[string]Choice{}
-	for name, part := range byCategory {
-		advice.Categories[name] = a.choose(part)
+	for _, part := range stats.GroupBy(samples, func(s stats.Sample) string { return s.Stratum }) {
+		advice.Categories[part[0].Stratum] = a.choose(part)
 	}
 	return advice, nil
 }
 
-func newAdviser(runs []AdviceRun) *adviser {
-	a := &adviser{warnings: []Warning{}}
-	a.stepsCounted = !slices.ContainsFunc(runs, func(run AdviceRun) bool { return run.K > 0 && !run.supports(tokensPerStep) })
+func newAdviser(runs []source) *adviser {
+	a := &adviser{warnings: specdecode.Warnings{}}
+	a.stepsCounted = !slices.ContainsFunc(runs, func(run source) bool {
+		return run.K > 0 && !specdecode.KnownInAny(specdecode.TokensPerStep, run.Records)
+	})
 	for _, run := range runs {
 		a.runs, a.measured = append(a.runs, newPredictor(run, !a.stepsCounted)), append(a.measured, run.K)
 	}
@@ -130,7 +128,7 @@ func newAdviser(runs []AdviceRun) *adviser {
 	a.measured = slices.Compact(a.measured)
 	a.ks = draftLengths(a.measured)
 	if !a.stepsCounted {
-		a.warn(RoughAdvice, "a run did not count its steps, so tau is given and every step is taken to have a draft: that does not hold for n-gram drafting")
+		a.warnings.Addf(specdecode.RoughAdvice, "a run did not count its steps, so tau is given and every step is taken to have a draft: that does not hold for n-gram drafting")
 	}
 	return a
 }
@@ -147,15 +145,11 @@ func draftLengths(measured []int) []int {
 	return slices.Compact(ks)
 }
 
-func (a *adviser) warn(code Code, format string, args ...any) {
-	a.warnings = append(a.warnings, Warning{code, fmt.Sprintf(format, args...)})
-}
-
 // keepTimed drops the requests whose timings cannot be used, unless that leaves none.
 func (a *adviser) keepTimed(requests []sharedRequest) []sharedRequest {
 	undisturbed := slices.DeleteFunc(slices.Clone(requests), sharedRequest.disturbed)
 	if len(undisturbed) == 0 {
-		a.warn(ForeignTraffic, "every request overlapped another client's, so the cost of a step is unknown: measure an idle server")
+		a.warnings.Addf(specdecode.ForeignTraffic, "every request overlapped another client's, so the cost of a step is unknown: measure an idle server")
 		return requests
 	}
 	a.costKnown = len(a.measured) > 1
@@ -164,26 +158,26 @@ func (a *adviser) keepTimed(requests []sharedRequest) []sharedRequest {
 		return timed
 	}
 	if a.costKnown {
-		a.warn(RoughAdvice, "a run has no decode times, so the wait for the first token is taken for decoding: with long prompts that overstates what k changes")
+		a.warnings.Addf(specdecode.RoughAdvice, "a run has no decode times, so the wait for the first token is taken for decoding: with long prompts that overstates what k changes")
 	}
 	return undisturbed
 }
 
 // sample gives each prompt's sums, and how many requests are in them.
-func (a *adviser) sample(requests []sharedRequest) (samples []sample, used int) {
-	index := map[promptKey]int{}
+func (a *adviser) sample(requests []sharedRequest) (samples []stats.Sample, used int) {
+	index := map[specdecode.PromptKey]int{}
 	for _, request := range requests {
 		sums := a.sums(request)
 		if sums == nil {
 			continue
 		}
 		used++
-		if at, seen := index[request[0].promptKey()]; seen {
-			floats.Add(samples[at].sums, sums)
+		if at, seen := index[request[0].PromptKey()]; seen {
+			floats.Add(samples[at].Sums, sums)
 			continue
 		}
-		index[request[0].promptKey()] = len(samples)
-		samples = append(samples, sample{request[0].Category, sums})
+		index[request[0].PromptKey()] = len(samples)
+		samples = append(samples, stats.Sample{Stratum: request[0].Category, Sums: sums})
 	}
 	return samples, used
 }
@@ -199,23 +193,24 @@ func (a *adviser) sums(request sharedRequest) []float64 {
 		}
 		own[sumSteppedTokens] = tokens
 		copy(own[sumSteps:], steps)
-		own[sumTokens], own[sumSeconds] = tokensPerSecond(r)
-		own[sumDecodeTokens], own[sumDecodeSeconds] = tokensPerSecond(r)
+		own[sumTokens], own[sumSeconds] = specdecode.TokensPerSecond(r)
+		own[sumDecodeTokens], own[sumDecodeSeconds] = specdecode.TokensPerSecond(r)
 		if a.decodeTimed {
-			own[sumDecodeTokens], own[sumDecodeSeconds] = decodeTokensPerSecond(r)
+			own[sumDecodeTokens], own[sumDecodeSeconds] = specdecode.DecodeTokensPerSecond(r)
 		}
 	}
 	return sums
 }
 
-func (a *adviser) choose(samples []sample) Choice {
+func (a *adviser) choose(samples []stats.Sample) Choice {
 	c := Choice{Prompts: len(samples)}
 	best, highest := 0, 1.0
 	priced := a.costKnown
 	for _, k := range a.ks[1:] {
-		p := a.predict(samples, k)
+		p := a.predictAt(samples, k)
 		c.Candidates = append(c.Candidates, p)
-		if priced = priced && p.Speedup != nil; priced && *p.Speedup > highest*(1+1e-9) {
+		priced = priced && p.Speedup != nil
+		if priced && *p.Speedup > highest*(1+1e-9) {
 			best, highest = k, *p.Speedup
 		}
 	}
@@ -233,8 +228,8 @@ func (a *adviser) choose(samples []sample) Choice {
 	return c
 }
 
-func (a *adviser) predict(samples []sample, k int) Prediction {
-	p := Prediction{K: k, Measured: a.source(k) == k, Extrapolated: a.source(k) < k}
+func (a *adviser) predictAt(samples []stats.Sample, k int) Prediction {
+	p := Prediction{K: k, Measured: a.nearest(k) == k, Extrapolated: a.nearest(k) < k}
 	tokens, interval := a.figure(samples, func(m speedModel, sums []float64) float64 { return m.tokensPerStep(sums, k) })
 	switch {
 	case a.stepsCounted:
@@ -250,7 +245,7 @@ func (a *adviser) predict(samples []sample, k int) Prediction {
 	}
 	if stepsTimed && !a.costKnown {
 		p.BreakEvenStepMS, p.CI.BreakEvenStepMS = a.figure(samples, func(m speedModel, sums []float64) float64 {
-			return 1000 * m.tokensPerStep(sums, k) / m.decodeSpeed(sums, m.source(k))
+			return 1000 * m.tokensPerStep(sums, k) / m.decodeSpeed(sums, m.nearest(k))
 		})
 	}
 	if a.costKnown {

@@ -1,4 +1,4 @@
-package specdecode
+package advise
 
 import (
 	"encoding/json"
@@ -10,6 +10,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"speceval/specdecode/compare"
+	"speceval/specdecode/internal/simulated"
+
+	"speceval/specdecode"
+	"speceval/specdecode/stats"
 )
 
 // draftWorld knows, for every token of every reply, whether the drafter gets it right.
@@ -49,12 +55,12 @@ func stepThrough(hits []bool, k int) (stepTokens []int) {
 	return stepTokens
 }
 
-func (w draftWorld) run(k int, edits ...func(*Record)) AdviceRun {
-	run := AdviceRun{K: k}
+func (w draftWorld) run(k int, edits ...func(*specdecode.Record)) source {
+	run := source{K: k}
 	for i, hits := range w.hits {
 		trace := stepThrough(hits, k)
 		decode := float64(len(trace)) * w.stepMS(k) / 1000
-		r := Record{ID: fmt.Append(nil, i), Category: []string{"code", "chat"}[i%2], PromptHash: fmt.Sprint(i), Tokens: len(hits) + 1, Seconds: 0.2 + decode,
+		r := specdecode.Record{ID: fmt.Append(nil, i), Category: []string{"code", "chat"}[i%2], PromptHash: fmt.Sprint(i), Tokens: len(hits) + 1, Seconds: 0.2 + decode,
 			DecodeSeconds: &decode, DecodeTokens: new(len(hits)), Steps: new(len(trace)), StepTokens: trace}
 		if k > 0 {
 			histogram, drafts := make([]int, k+1), 0
@@ -64,20 +70,20 @@ func (w draftWorld) run(k int, edits ...func(*Record)) AdviceRun {
 					drafts++
 				}
 			}
-			r.Spec = &Counts{Drafts: &drafts, DraftTokens: k * drafts, Accepted: len(hits) - len(trace), AcceptedPerPos: PositionsFromHistogram(histogram)}
+			r.Spec = &specdecode.Counts{Drafts: &drafts, DraftTokens: k * drafts, Accepted: len(hits) - len(trace), AcceptedPerPos: specdecode.PositionsFromHistogram(histogram)}
 		}
 		for _, edit := range edits {
 			edit(&r)
 		}
 		run.Records = append(run.Records, r)
 	}
-	run.AcceptPerPos = Summarize(run.Records).AcceptPerPos
+	run.AcceptPerPos = specdecode.Summarize(run.Records).AcceptPerPos
 	return run
 }
 
-func adviceFrom(t *testing.T, runs ...AdviceRun) Advice {
+func adviceFrom(t *testing.T, runs ...source) Advice {
 	t.Helper()
-	advice, err := Advise(runs)
+	advice, err := predict(runs, true)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,8 +100,8 @@ func wantNear(t *testing.T, name string, got, want *float64, tolerance float64) 
 	}
 }
 
-func warnsOf(a Advice, code Code) bool {
-	return slices.ContainsFunc(a.Warnings, func(w Warning) bool { return w.Code == code })
+func warnsOf(a Advice, code specdecode.Code) bool {
+	return slices.ContainsFunc(a.Warnings, func(w specdecode.Warning) bool { return w.Code == code })
 }
 
 var (
@@ -122,27 +128,27 @@ func TestReplayIsTheExpectationOverTheGaps(t *testing.T) {
 			want[at] += weight * float64(len(stepThrough(hits, k)))
 		}
 	}
-	for at, got := range replay(chances, ks) {
+	for at, got := range expectedSteps(chances, ks) {
 		wantNear(t, fmt.Sprint("steps at k=", ks[at]), &got, &want[at], 1e-12)
 	}
 }
 
 func TestAdvicePredictsOtherDraftLengths(t *testing.T) {
-	untraced := func(r *Record) { r.StepTokens = nil }
+	untraced := func(r *specdecode.Record) { r.StepTokens = nil }
 	for _, test := range []struct {
 		name      string
 		drafter   chain
 		from      int
-		edits     []func(*Record)
+		edits     []func(*specdecode.Record)
 		basis     Basis
 		tolerance float64
 	}{
 		{"draft model", modelDrafter, 3, nil, FromTrace, 0.01},
 		{"draft model from k=1", modelDrafter, 1, nil, FromTrace, 0.025},
-		{"draft model without a trace", modelDrafter, 3, []func(*Record){untraced}, FromCurve, curveDoubt},
+		{"draft model without a trace", modelDrafter, 3, []func(*specdecode.Record){untraced}, FromCurve, curveError},
 		{"n-gram", ngramDrafter, 3, nil, FromTrace, 0.01},
 		{"n-gram from k=1", ngramDrafter, 1, nil, FromTrace, 0.01},
-		{"n-gram without a trace", ngramDrafter, 3, []func(*Record){untraced}, FromCurve, curveDoubt},
+		{"n-gram without a trace", ngramDrafter, 3, []func(*specdecode.Record){untraced}, FromCurve, curveError},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			w := newDraftWorld(1, 48, 500, test.drafter)
@@ -153,7 +159,7 @@ func TestAdvicePredictsOtherDraftLengths(t *testing.T) {
 				t.Errorf("basis %q, warnings %v", advice.Basis, advice.Warnings)
 			}
 			for _, p := range advice.Candidates {
-				truth, tolerance := Compare(baseline.Records, w.run(p.K).Records), test.tolerance
+				truth, tolerance := compare.Records(baseline.Records, w.run(p.K).Records), test.tolerance
 				if p.K == test.from {
 					tolerance = 1e-9
 				}
@@ -171,21 +177,21 @@ func TestAdvicePredictsOtherDraftLengths(t *testing.T) {
 func TestAdviceCoversTheTruthDespiteNoiseBetweenRuns(t *testing.T) {
 	const trials = 100
 	rng := rand.New(rand.NewPCG(2, 0))
-	bent := func(k int) float64 { return 25 + 6*float64(k) + 0.15*float64(k*k) }
+	perturbed := func(k int) float64 { return 25 + 6*float64(k) + 0.15*float64(k*k) }
 	population := newDraftWorld(0, 400, 128, modelDrafter)
-	population.stepMS = bent
+	population.stepMS = perturbed
 	baseline, truth, best := population.run(0), make([]float64, 9), 0
 	for k := range truth {
-		if truth[k] = *Compare(baseline.Records, population.run(k).Records).Speedup; truth[k] > truth[best] {
+		if truth[k] = *compare.Records(baseline.Records, population.run(k).Records).Speedup; truth[k] > truth[best] {
 			best = k
 		}
 	}
 	covered, plausible, excluded := 0, 0, 0
 	for trial := range trials {
 		w := newDraftWorld(uint64(trial+1), 24, 128, modelDrafter)
-		noisy := func(k int) AdviceRun {
+		noisy := func(k int) source {
 			factor := math.Exp(0.034 * rng.NormFloat64())
-			w.stepMS = func(k int) float64 { return factor * bent(k) }
+			w.stepMS = func(k int) float64 { return factor * perturbed(k) }
 			return w.run(k)
 		}
 		advice := adviceFrom(t, noisy(0), noisy(3))
@@ -208,11 +214,11 @@ func TestInterleavingNarrowsTheAdvice(t *testing.T) {
 	w := newDraftWorld(1, 24, 300, modelDrafter)
 	baseline, run := w.run(0), w.run(3)
 	apart := adviceFrom(t, baseline, run).At(3).CI.DecodeSpeedup
-	baseline.Session, run.Session = "one", "one"
+	baseline.Pairing, run.Pairing = "one", "one"
 	together := adviceFrom(t, baseline, run).At(3).CI.DecodeSpeedup
-	paired := Compare(baseline.Records, run.Records).CI.DecodeSpeedup
+	paired := compare.Records(baseline.Records, run.Records).CI.DecodeSpeedup
 	wantNear(t, "the interleaved bound", &together[1], &paired[1], 1e-9)
-	if apart[1]/apart[0] < (1+RunNoise)*(1+RunNoise) {
+	if apart[1]/apart[0] < (1+stats.RunNoise)*(1+stats.RunNoise) {
 		t.Errorf("separate runs give %v, which leaves out their noise", apart)
 	}
 }
@@ -228,7 +234,7 @@ func TestAdviceOnStepCost(t *testing.T) {
 	})
 	t.Run("from two draft lengths", func(t *testing.T) {
 		advice := adviceFrom(t, w.run(6), w.run(2))
-		wantNear(t, "speedup at k=2", advice.At(2).Speedup, Compare(w.run(0).Records, w.run(2).Records).Speedup, 1e-9)
+		wantNear(t, "speedup at k=2", advice.At(2).Speedup, compare.Records(w.run(0).Records, w.run(2).Records).Speedup, 1e-9)
 		if !advice.BaselineEstimated || advice.At(12) == nil {
 			t.Errorf("%+v", advice)
 		}
@@ -246,8 +252,8 @@ func TestAdviceOnStepCost(t *testing.T) {
 		wantNear(t, "step time at k=8", adviceFrom(t, lucky.run(0), lucky.run(3)).At(8).StepMS, new(24.1), 1e-9)
 	})
 	t.Run("on a busy server", func(t *testing.T) {
-		advice := adviceFrom(t, w.run(0), w.run(3, func(r *Record) { r.Flags = []Code{ForeignTraffic} }))
-		if p := advice.At(3); advice.BestK != nil || p.StepMS != nil || p.TokensPerStep == nil || !warnsOf(advice, ForeignTraffic) {
+		advice := adviceFrom(t, w.run(0), w.run(3, func(r *specdecode.Record) { r.Flags = []specdecode.Code{specdecode.ForeignTraffic} }))
+		if p := advice.At(3); advice.BestK != nil || p.StepMS != nil || p.TokensPerStep == nil || !warnsOf(advice, specdecode.ForeignTraffic) {
 			t.Errorf("%+v", advice)
 		}
 	})
@@ -255,15 +261,15 @@ func TestAdviceOnStepCost(t *testing.T) {
 
 func TestAdviceLeavesOutWhatWouldMislead(t *testing.T) {
 	w := newDraftWorld(1, 24, 300, modelDrafter)
-	spoil := func(r *Record) {
-		if code, spoilt := map[string]Code{"3": LoopingOutput, "4": ForeignTraffic}[r.Name()]; spoilt {
-			r.Flags, r.Seconds = []Code{code}, 1000
+	spoil := func(r *specdecode.Record) {
+		if code, spoilt := map[string]specdecode.Code{"3": specdecode.LoopingOutput, "4": specdecode.ForeignTraffic}[r.Name()]; spoilt {
+			r.Flags, r.Seconds = []specdecode.Code{code}, 1000
 		}
 	}
 	baseline, run := w.run(0), w.run(3, spoil)
 	advice := adviceFrom(t, baseline, run)
-	wantNear(t, "speedup", advice.At(3).Speedup, Compare(baseline.Records, run.Records).Speedup, 1e-9)
-	if advice.Prompts != 22 || !warnsOf(advice, PartlyCompared) {
+	wantNear(t, "speedup", advice.At(3).Speedup, compare.Records(baseline.Records, run.Records).Speedup, 1e-9)
+	if advice.Prompts != 22 || !warnsOf(advice, specdecode.PartlyCompared) {
 		t.Errorf("%d prompts, warnings %v", advice.Prompts, advice.Warnings)
 	}
 	if again := adviceFrom(t, baseline, run); !reflect.DeepEqual(advice, again) {
@@ -273,32 +279,28 @@ func TestAdviceLeavesOutWhatWouldMislead(t *testing.T) {
 
 func TestAdviceNoticesAnotherDrafter(t *testing.T) {
 	model, ngram := newDraftWorld(1, 12, 300, modelDrafter), newDraftWorld(1, 12, 300, ngramDrafter)
-	if !warnsOf(adviceFrom(t, model.run(2), ngram.run(5)), DraftersDiffer) || warnsOf(adviceFrom(t, model.run(2), model.run(5)), DraftersDiffer) {
+	if !warnsOf(adviceFrom(t, model.run(2), ngram.run(5)), specdecode.DraftersDiffer) || warnsOf(adviceFrom(t, model.run(2), model.run(5)), specdecode.DraftersDiffer) {
 		t.Error("want a warning for two drafters, and none for one")
 	}
 }
 
-func TestAdviceNoticesABusyMachine(t *testing.T) {
+func TestAdviceNoticesASlowSpell(t *testing.T) {
 	w := newDraftWorld(1, 12, 300, modelDrafter)
-	for name, slow := range map[string]func(*Record){
-		"for a whole run": func(r *Record) { slowed(r, 2) },
-		"for a spell": func(r *Record) {
-			if r.Name() == "4" {
-				slowed(r, 4)
-			}
-		},
-	} {
-		if advice := adviceFrom(t, w.run(2, slow), w.run(6)); len(advice.Warnings) != 1 || !warnsOf(advice, UnsteadyTiming) {
-			t.Errorf("%s: warnings %v", name, advice.Warnings)
+	slow := func(r *specdecode.Record) {
+		if r.Name() == "4" {
+			simulated.Slowed(r, 4)
 		}
+	}
+	if advice := adviceFrom(t, w.run(2, slow), w.run(6)); len(advice.Warnings) != 1 || !warnsOf(advice, specdecode.UnsteadyTiming) {
+		t.Errorf("warnings %v", advice.Warnings)
 	}
 }
 
 func TestAdviceGivesTauWhereStepsWereNotCounted(t *testing.T) {
 	w := newDraftWorld(1, 24, 300, modelDrafter)
-	advice := adviceFrom(t, w.run(0), w.run(3, func(r *Record) { r.Steps, r.StepTokens = nil, nil }))
-	wantNear(t, "tau at k=6", advice.At(6).Tau, Summarize(w.run(6).Records).Tau, 0.03)
-	if p := advice.At(6); p.TokensPerStep != nil || p.StepMS != nil || p.Speedup == nil || !warnsOf(advice, RoughAdvice) {
+	advice := adviceFrom(t, w.run(0), w.run(3, func(r *specdecode.Record) { r.Steps, r.StepTokens = nil, nil }))
+	wantNear(t, "tau at k=6", advice.At(6).Tau, specdecode.Summarize(w.run(6).Records).Tau, 0.03)
+	if p := advice.At(6); p.TokensPerStep != nil || p.StepMS != nil || p.Speedup == nil || !warnsOf(advice, specdecode.RoughAdvice) {
 		t.Errorf("%+v", advice)
 	}
 }
@@ -313,8 +315,8 @@ func TestOnePromptRulesOutNoK(t *testing.T) {
 func TestRepliesWithoutHitsDoNotSpeakForTheRest(t *testing.T) {
 	w := newDraftWorld(1, 6, 100, modelDrafter)
 	w.hits[0] = make([]bool, 100)
-	totalsOnly := w.run(3, func(r *Record) { r.StepTokens, r.Spec.Drafts, r.Spec.AcceptedPerPos = nil, nil, nil })
-	if _, err := Advise([]AdviceRun{totalsOnly}); !errors.Is(err, errNoPositions) {
+	totalsOnly := w.run(3, func(r *specdecode.Record) { r.StepTokens, r.Spec.Drafts, r.Spec.AcceptedPerPos = nil, nil, nil })
+	if _, err := predict([]source{totalsOnly}, true); !errors.Is(err, errNoPositions) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -325,8 +327,8 @@ func TestAdviceStaysInBoundsOnOddRuns(t *testing.T) {
 		drafter := []chain{{0, 0}, {2, 2}, {0, 2}, ngramDrafter, modelDrafter}[rng.IntN(5)]
 		w := newDraftWorld(seed, 1+rng.IntN(5), []int{0, 1, 2, 9, 60}[rng.IntN(5)], drafter)
 		w.sparse, w.stepMS = rng.IntN(2) == 0, func(int) float64 { return 1 + 100*rng.Float64() }
-		strip := []func(*Record){func(*Record) {}, func(r *Record) { r.StepTokens = nil }, func(r *Record) { r.DecodeSeconds = nil }}[rng.IntN(3)]
-		runs := []AdviceRun{w.run(1+rng.IntN(9), strip), w.run(rng.IntN(4))}
+		strip := []func(*specdecode.Record){func(*specdecode.Record) {}, func(r *specdecode.Record) { r.StepTokens = nil }, func(r *specdecode.Record) { r.DecodeSeconds = nil }}[rng.IntN(3)]
+		runs := []source{w.run(1+rng.IntN(9), strip), w.run(rng.IntN(4))}
 		advice := adviceFrom(t, runs[:1+rng.IntN(2)]...)
 		if _, err := json.Marshal(advice); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
@@ -345,21 +347,21 @@ func TestAdviceStaysInBoundsOnOddRuns(t *testing.T) {
 func TestChainLength(t *testing.T) {
 	three := []float64{0.8, 0.6, 0.5}
 	for _, test := range []struct {
-		server  Server
-		figures Figures
+		server  specdecode.Server
+		figures specdecode.Figures
 		k       int
 		refusal string
 	}{
-		{Server{K: 5}, Figures{AcceptPerPos: three, DraftLength: new(5.0)}, 5, ""},
-		{Server{}, Figures{AcceptPerPos: three, DraftLength: new(2.4)}, 3, ""},
-		{Server{K: 3, Tree: true}, Figures{AcceptPerPos: three}, 0, "drafts a tree"},
-		{Server{}, Figures{AcceptPerPos: three, DraftLength: new(7.0)}, 0, "7.0 tokens for 3 positions"},
-		{Server{}, Figures{AcceptRate: new(0.7)}, 0, "no acceptance by position"},
-		{Server{K: 2}, Figures{AcceptPerPos: three}, 0, "counts 3 draft positions"},
-		{Server{}, Figures{AcceptPerPos: []float64{0.5, 0.7}}, 0, "0.7 at position 1"},
-		{Server{K: 1 << 40}, Figures{}, 0, "advice stops at 256"},
+		{specdecode.Server{K: 5}, specdecode.Figures{AcceptPerPos: three, DraftLength: new(5.0)}, 5, ""},
+		{specdecode.Server{}, specdecode.Figures{AcceptPerPos: three, DraftLength: new(2.4)}, 3, ""},
+		{specdecode.Server{K: 3, Tree: true}, specdecode.Figures{AcceptPerPos: three}, 0, "drafts a tree"},
+		{specdecode.Server{}, specdecode.Figures{AcceptPerPos: three, DraftLength: new(7.0)}, 0, "7.0 tokens for 3 positions"},
+		{specdecode.Server{}, specdecode.Figures{AcceptRate: new(0.7)}, 0, "no acceptance by position"},
+		{specdecode.Server{K: 2}, specdecode.Figures{AcceptPerPos: three}, 0, "counts 3 draft positions"},
+		{specdecode.Server{}, specdecode.Figures{AcceptPerPos: []float64{0.5, 0.7}}, 0, "0.7 at position 1"},
+		{specdecode.Server{K: 1 << 40}, specdecode.Figures{}, 0, "advice stops at 256"},
 	} {
-		k, err := ChainLength(test.server, test.figures)
+		k, err := chainLength(test.server, test.figures)
 		if k != test.k || (err == nil) != (test.refusal == "") || !strings.Contains(fmt.Sprint(err), test.refusal) {
 			t.Errorf("%+v: got %d, %v; want %d, %q", test.server, k, err, test.k, test.refusal)
 		}

@@ -1,10 +1,11 @@
-package specdecode
+package compare
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"speceval/specdecode"
 )
 
 // NearTieGap is the largest gap between two tokens that rounding commonly explains, in nats.
@@ -49,7 +50,7 @@ type Fork struct {
 }
 
 // Name is the id as text.
-func (f Fork) Name() string { return Record{ID: f.ID}.Name() }
+func (f Fork) Name() string { return specdecode.Record{ID: f.ID}.Name() }
 
 // Outputs counts replies by how they compare.
 type Outputs struct {
@@ -62,17 +63,17 @@ type Outputs struct {
 	Forks       []Fork `json:"forks,omitempty"`
 }
 
-// Outputs compares the replies. Forks are classed only if decoding was greedy.
-func (p Pairing) Outputs(greedy bool) Outputs {
+// outputsOf compares the replies. Forks are classed only if decoding was greedy.
+func outputsOf(p specdecode.Pairing, greedy bool) Outputs {
 	var o Outputs
-	for _, one := range p.pairs {
+	for _, one := range p.Pairs {
 		switch {
-		case !one.sameQuestion():
+		case !one.SameQuestion():
 			o.NotCompared++
-		case p.identical(one):
+		case p.Identical(one):
 			o.Identical++
 		default:
-			fork := one.fork(greedy)
+			fork := FindFork(one, greedy)
 			o.Forked, o.Forks = o.Forked+1, append(o.Forks, fork)
 			switch fork.Class {
 			case NearTie:
@@ -85,24 +86,12 @@ func (p Pairing) Outputs(greedy bool) Outputs {
 	return o
 }
 
-// sameQuestion reports whether both replies are known, and follow the same conversation.
-func (p pair) sameQuestion() bool {
-	return p.baseline.Text != "" && p.candidate.Text != "" && slices.Equal(p.baseline.History, p.candidate.History)
-}
-
-func (p Pairing) identical(one pair) bool {
-	baseReasoning, baseAnswer := one.baseline.Parts()
-	reasoning, answer := one.candidate.Parts()
-	// Records without a prompt hash come from a script that keeps no tool calls.
-	return one.sameQuestion() && baseReasoning == reasoning && baseAnswer == answer &&
-		(p.byID || slices.Equal(one.baseline.ToolCalls, one.candidate.ToolCalls))
-}
-
-func (p pair) fork(greedy bool) Fork {
-	b := p.baseline
-	f := Fork{ID: b.ID, Category: b.Category, Turn: b.Turn, Repeat: b.Repeat, BaselineIndex: p.baselineIndex, CandidateIndex: p.candidateIndex}
+// FindFork says where two different replies part. It classes the fork only if decoding was greedy.
+func FindFork(p specdecode.Pair, greedy bool) Fork {
+	b := p.Baseline
+	f := Fork{ID: b.ID, Category: b.Category, Turn: b.Turn, Repeat: b.Repeat, BaselineIndex: p.BaselineIndex, CandidateIndex: p.CandidateIndex}
 	baseReasoning, baseAnswer := b.Parts()
-	reasoning, answer := p.candidate.Parts()
+	reasoning, answer := p.Candidate.Parts()
 	var before, ours, theirs string
 	switch {
 	case baseReasoning != reasoning:
@@ -110,7 +99,7 @@ func (p pair) fork(greedy bool) Fork {
 	case baseAnswer != answer:
 		f.Part, before, ours, theirs = InAnswer, reasoning, baseAnswer, answer
 	default:
-		f.Part, before, ours, theirs = InToolCall, b.Output(), spellCalls(b.ToolCalls), spellCalls(p.candidate.ToolCalls)
+		f.Part, before, ours, theirs = InToolCall, b.Output(), spellCalls(b.ToolCalls), spellCalls(p.Candidate.ToolCalls)
 	}
 	shared := sharedPrefix(ours, theirs)
 	f.At, f.BaselineText, f.CandidateText = len(before), excerpt(ours[shared:]), excerpt(theirs[shared:])
@@ -119,18 +108,18 @@ func (p pair) fork(greedy bool) Fork {
 	}
 	f.At += shared
 	if greedy && b.Rivals != nil {
-		f.Class, f.Gap = p.class(f, before+theirs)
+		f.Class, f.Gap = classOf(p, f, before+theirs)
 	}
 	return f
 }
 
-// class looks for the candidate's choice among the baseline's rivals. text is the candidate's
+// classOf looks for the candidate's choice among the baseline's rivals. text is the candidate's
 // Output to the end of the part that forked.
-func (p pair) class(f Fork, text string) (ForkClass, *float64) {
+func classOf(p specdecode.Pair, f Fork, text string) (ForkClass, *float64) {
 	const fullList = 4 // servers list only the few likeliest tokens
 	var gap *float64
 	nearTies, unreadable := 0, false
-	for _, rival := range p.baseline.Rivals {
+	for _, rival := range p.Baseline.Rivals {
 		// Two tokens can share their first bytes, so the choice may lie before the first difference.
 		if rival.At > f.At || rival.At+max(len(rival.Token), len(rival.Chosen)) < f.At {
 			continue
@@ -146,14 +135,14 @@ func (p pair) class(f Fork, text string) (ForkClass, *float64) {
 		}
 	}
 	// A reply that the token limit or a tool call cut short made no choice that logprobs show.
-	cut := func(r *Record, rest string) bool {
+	cut := func(r *specdecode.Record, rest string) bool {
 		return rest == "" && f.At == len(r.Output()) && (r.FinishReason == "length" || len(r.ToolCalls) > 0)
 	}
 	const rounding = 1e-4 // log probabilities are single precision
 	switch {
 	case gap != nil && *gap <= NearTieGap+rounding:
 		return NearTie, gap
-	case gap == nil && (unreadable || nearTies >= fullList || cut(p.baseline, f.BaselineText) || cut(p.candidate, f.CandidateText)):
+	case gap == nil && (unreadable || nearTies >= fullList || cut(p.Baseline, f.BaselineText) || cut(p.Candidate, f.CandidateText)):
 		return "", nil
 	}
 	return Clear, gap
@@ -194,7 +183,7 @@ func excerpt(text string) string {
 	return text
 }
 
-func spellCalls(calls []ToolCall) string {
+func spellCalls(calls []specdecode.ToolCall) string {
 	var text strings.Builder
 	for _, call := range calls {
 		text.WriteString(call.Name + "(" + call.Arguments + ")")

@@ -1,4 +1,4 @@
-package specdecode
+package advise
 
 // A step trace says which tokens the drafter gets right. Every token of a step but the last is a
 // hit. The last is a miss if the step was short, whether the draft was wrong or there was none.
@@ -79,8 +79,8 @@ func hitChances(stepTokens []int, k int, c chain) []float64 {
 	return chances
 }
 
-// replay gives the expected number of steps that a reply takes at each draft length.
-func replay(chances []float64, ks []int) []float64 {
+// expectedSteps gives the expected number of steps that a reply takes at each draft length.
+func expectedSteps(chances []float64, ks []int) []float64 {
 	steps := make([]float64, len(ks))
 	from := make([]float64, len(chances)+1) // [i] is the steps left when one starts at token i
 	for at, k := range ks {
@@ -121,7 +121,7 @@ func (c curve) lastRate() float64 {
 	return 0
 }
 
-// steps stands in for replay where there is no trace. Steps without a draft stay as they are, and
+// steps stands in for expectedSteps where there is no trace. Steps without a draft stay as they are, and
 // the tokens of the others are shared out again at each draft length's tau.
 func (c curve) steps(undrafted, drafted, further float64, ks []int) []float64 {
 	steps := make([]float64, len(ks))

@@ -1,8 +1,10 @@
-package specdecode
+package advise
 
 import (
 	"math"
 	"slices"
+
+	"speceval/specdecode/stats"
 
 	"gonum.org/v1/gonum/stat"
 )
@@ -19,9 +21,9 @@ const (
 
 // What no interval over prompts can see, each as a 95% bound.
 const (
-	traceDoubt = 0.02    // error in tokens per step, for each doubling or halving of k
-	curveDoubt = 0.04    // the same without a trace
-	bendDoubt  = 1.0 / 3 // error in the cost of a draft token, away from where it was measured
+	traceError = 0.02    // error in tokens per step, for each doubling or halving of k
+	curveError = 0.04    // the same without a trace
+	slopeError = 1.0 / 3 // error in the cost of a draft token, away from where it was measured
 )
 
 // speedModel predicts speed at each draft length from the sums of a group of prompts.
@@ -30,10 +32,10 @@ type speedModel struct {
 	ks       []int // every draft length that is predicted, rising from 0
 	measured []int // those that a run has
 
-	// A model is bent by one doubt at a time, to see how far that moves a figure.
-	slowdown []float64 // the logarithm of a factor on each run's times
-	drift    float64   // in tokens per step
-	bend     float64   // in step time
+	// Each of these is zero, except in a copy of the model that shows how far one source of error moves a figure.
+	slowdown    []float64 // the logarithm of a factor on each run's times
+	tokensError float64   // in the logarithm of tokens per step, for each doubling of k
+	costError   float64   // in the cost of a draft token, as a share of it
 }
 
 func (m speedModel) stride() int { return sumSteps + len(m.ks) }
@@ -54,22 +56,22 @@ func (m speedModel) total(sums []float64, measured, sum int) float64 {
 	return total
 }
 
-// source is the measured draft length that k is predicted from: the next one up, whose trace hides least.
-func (m speedModel) source(k int) int {
+// nearest is the measured draft length that k is predicted from: the next one up, whose trace hides least.
+func (m speedModel) nearest(k int) int {
 	at, _ := slices.BinarySearch(m.measured, k)
 	return m.measured[min(at, len(m.measured)-1)]
 }
 
-func (m speedModel) tokensPerStepFrom(sums []float64, source, k int) float64 {
-	return m.total(sums, source, sumSteppedTokens) / m.total(sums, source, sumSteps+slices.Index(m.ks, k))
+func (m speedModel) tokensPerStepFrom(sums []float64, from, k int) float64 {
+	return m.total(sums, from, sumSteppedTokens) / m.total(sums, from, sumSteps+slices.Index(m.ks, k))
 }
 
 func (m speedModel) tokensPerStep(sums []float64, k int) float64 {
 	if k == 0 {
 		return 1
 	}
-	source := m.source(k)
-	return m.tokensPerStepFrom(sums, source, k) * math.Exp(m.drift*math.Log2(float64(k)/float64(source)))
+	from := m.nearest(k)
+	return m.tokensPerStepFrom(sums, from, k) * math.Exp(m.tokensError*math.Log2(float64(k)/float64(from)))
 }
 
 // stepSeconds joins the measured step times by straight lines. Beyond them it follows their
@@ -84,18 +86,18 @@ func (m speedModel) stepSeconds(sums []float64, k int) float64 {
 	}
 	if above > 0 && above < len(m.measured) {
 		low, high := m.measured[above-1], m.measured[above]
-		bow := m.bend * float64(high-k) / float64(high-low)
-		return at(low) + (at(high)-at(low))*float64(k-low)/float64(high-low)*(1+bow)
+		curvature := m.costError * float64(high-k) / float64(high-low)
+		return at(low) + (at(high)-at(low))*float64(k-low)/float64(high-low)*(1+curvature)
 	}
 	xs, ys := make([]float64, len(m.measured)), make([]float64, len(m.measured))
 	for i, measured := range m.measured {
 		xs[i], ys[i] = float64(measured), at(measured)
 	}
 	_, slope := stat.LinearRegression(xs, ys, nil, false)
-	end := m.source(k)
+	end := m.nearest(k)
 	distance := float64(k - end)
 	// A longer draft is never cheaper, and noise must not take a short one's cost to nothing.
-	return max(at(end)+max(slope, 0)*(distance-m.bend*math.Abs(distance)), at(end)/(1+2*math.Abs(distance)))
+	return max(at(end)+max(slope, 0)*(distance-m.costError*math.Abs(distance)), at(end)/(1+2*math.Abs(distance)))
 }
 
 func (m speedModel) decodeSpeed(sums []float64, k int) float64 {
@@ -104,29 +106,28 @@ func (m speedModel) decodeSpeed(sums []float64, k int) float64 {
 
 // speed is end to end: the source run's replies and first-token waits, decoded at k's pace.
 func (m speedModel) speed(sums []float64, k int) float64 {
-	of := func(sum int) float64 { return m.total(sums, m.source(k), sum) }
+	of := func(sum int) float64 { return m.total(sums, m.nearest(k), sum) }
 	return of(sumTokens) / (of(sumSeconds) - of(sumDecodeSeconds) + of(sumDecodeTokens)/m.decodeSpeed(sums, k))
 }
 
-// doubts gives the model bent each way by each of its doubts.
-func (m speedModel) doubts() [][2]speedModel {
-	var doubts [][2]speedModel
-	add := func(bend func(m *speedModel, sign float64)) {
+// perturbations gives two copies of the model for each source of error: at its upper bound, and at its lower.
+func (m speedModel) perturbations() [][2]speedModel {
+	var perturbations [][2]speedModel
+	add := func(perturb func(m *speedModel, sign float64)) {
 		up, down := m, m
-		bend(&up, 1)
-		bend(&down, -1)
-		doubts = append(doubts, [2]speedModel{up, down})
+		perturb(&up, 1)
+		perturb(&down, -1)
+		perturbations = append(perturbations, [2]speedModel{up, down})
 	}
-	drift := traceDoubt
+	tokensError := traceError
 	if m.basis() != FromTrace {
-		drift = curveDoubt
+		tokensError = curveError
 	}
-	add(func(m *speedModel, sign float64) { m.drift = sign * drift })
-	add(func(m *speedModel, sign float64) { m.bend = sign * bendDoubt })
-	// RunNoise bounds the ratio of two runs, to which each gives half the variance.
-	noise := math.Log1p(RunNoise) / math.Sqrt2
+	add(func(m *speedModel, sign float64) { m.tokensError = sign * tokensError })
+	add(func(m *speedModel, sign float64) { m.costError = sign * slopeError })
+	noise := stats.OneRunsNoise()
 	for i, run := range m.runs {
-		shares := func(other predictor) bool { return run.Session != "" && other.Session == run.Session }
+		shares := func(other predictor) bool { return run.Pairing != "" && other.Pairing == run.Pairing }
 		if slices.ContainsFunc(m.runs[:i], shares) {
 			continue
 		}
@@ -139,7 +140,7 @@ func (m speedModel) doubts() [][2]speedModel {
 			}
 		})
 	}
-	return doubts
+	return perturbations
 }
 
 // basis is the weakest among the speculating runs.
@@ -153,18 +154,19 @@ func (m speedModel) basis() Basis {
 	return basis
 }
 
-// figure estimates a positive figure. Its interval joins the one over prompts with every doubt.
-func (m speedModel) figure(samples []sample, of func(m speedModel, sums []float64) float64) (*float64, *Interval) {
-	value, interval := jackknife(samples, func(sums []float64) float64 { return math.Log(of(m, sums)) }).exp()
+// figure estimates a positive figure. Its interval joins the one over prompts with each other source of error, in quadrature,
+// as independent errors of the logarithm.
+func (m speedModel) figure(samples []stats.Sample, of func(m speedModel, sums []float64) float64) (*float64, *stats.Interval) {
+	value, interval := stats.Jackknife(samples, func(sums []float64) float64 { return math.Log(of(m, sums)) }).Exp()
 	if interval == nil {
 		return value, nil
 	}
-	total, margin := addUp(samples), math.Log(interval[1] / *value)
-	for _, bent := range m.doubts() {
-		margin = math.Hypot(margin, math.Log(of(bent[0], total)/of(bent[1], total))/2)
+	total, margin := stats.Total(samples), math.Log(interval[1] / *value)
+	for _, perturbed := range m.perturbations() {
+		margin = math.Hypot(margin, math.Log(of(perturbed[0], total)/of(perturbed[1], total))/2)
 	}
-	if !finite(math.Exp(margin)) {
+	if !stats.Finite(math.Exp(margin)) {
 		return value, nil
 	}
-	return value, &Interval{*value * math.Exp(-margin), *value * math.Exp(margin)}
+	return value, &stats.Interval{*value * math.Exp(-margin), *value * math.Exp(margin)}
 }

@@ -1,11 +1,12 @@
-package specdecode
+package gate
 
 import (
 	"cmp"
 	"fmt"
 	"math"
 
-	"gonum.org/v1/gonum/stat"
+	"speceval/specdecode"
+	"speceval/specdecode/stats"
 )
 
 const (
@@ -20,23 +21,23 @@ const (
 	nightConfidence     = 0.99
 )
 
-func (g *Gate) speedCheck(p Pairing, at stage) Check {
-	check := Check{Name: StepTimeCheck, Verdict: Skipped}
+func (g *Gate) speedCheck(p specdecode.Pairing, at stage) finding {
+	check := finding{Check: specdecode.Check{Name: StepTimeCheck, Verdict: specdecode.Skipped}}
 	if g.limits.IgnoreSpeed {
 		check.Message = "speed is not gated"
 		return check
 	}
-	s, ok := g.shiftOf(p.where(pair.undisturbed), stepMS)
+	s, ok := g.shiftOf(p.Where(specdecode.Pair.Undisturbed), specdecode.StepMS)
 	if !ok {
 		check.Message = "no request has a step time in both runs, free of other clients' traffic"
 		return check
 	}
 	usual, tolerance, basis := g.speedLimit()
-	s.value -= usual
+	s.Value -= usual
 	limit := math.Log1p(tolerance)
-	check.Estimate, check.CI = s.exp()
+	check.Estimate, check.CI = s.Exp()
 	check.Limit, check.Prompts = new(1+tolerance), s.prompts
-	check.Message = fmt.Sprintf("step time %s over %s, with %.3g%% tolerated%s", moved(check), Plural(s.prompts, "prompt"), 100*tolerance, basis)
+	check.Message = fmt.Sprintf("step time %s over %s, with %.3g%% tolerated%s", moved(check), specdecode.Plural(s.prompts, "prompt"), 100*tolerance, basis)
 
 	// A slow start must not end the run, so an early failure needs the whole interval past the limit.
 	floor := limit
@@ -44,12 +45,12 @@ func (g *Gate) speedCheck(p Pairing, at stage) Check {
 		floor = 0
 	}
 	switch {
-	case s.value <= limit:
-		check.Verdict = Pass
-	case s.df > 0 && s.value-s.margin(passConfidence) > floor:
-		check.Verdict = Regression
+	case s.Value <= limit:
+		check.Verdict = specdecode.Pass
+	case s.Value-s.Margin(passConfidence) > floor:
+		check.Verdict = specdecode.Regression
 	default:
-		check.Verdict, check.growth = Inconclusive, s.growthToSettle(passConfidence, s.value)
+		check.Verdict, check.growth = specdecode.Inconclusive, s.GrowthToSettle(passConfidence, s.Value)
 		check.Message += ", but these prompts vary too much to rule out chance"
 	}
 	return check
@@ -60,14 +61,13 @@ func (g *Gate) speedCheck(p Pairing, at stage) Check {
 func (g *Gate) speedLimit() (usual, tolerance float64, basis string) {
 	shifts := []float64{0}
 	for _, night := range g.nights {
-		if s, ok := g.shiftOf(Pair(g.baseline.Records, night).where(pair.alike).where(pair.undisturbed), stepMS); ok {
-			shifts = append(shifts, s.value)
+		if s, ok := g.shiftOf(specdecode.PairRecords(g.baseline.Records, night).Where(specdecode.Pair.Alike).Where(specdecode.Pair.Undisturbed), specdecode.StepMS); ok {
+			shifts = append(shifts, s.Value)
 		}
 	}
-	usual, nights := stat.Mean(shifts, nil), float64(len(shifts))
+	next := stats.PredictNext(shifts)
 	if len(shifts) < fewestNights || g.limits.SpeedTolerance > 0 {
-		return usual, cmp.Or(g.limits.SpeedTolerance, DefaultSpeedTolerance), ""
+		return next.Value, cmp.Or(g.limits.SpeedTolerance, DefaultSpeedTolerance), ""
 	}
-	next := estimate{stdErr: stat.StdDev(shifts, nil) * math.Sqrt(1+1/nights), df: nights - 1}
-	return usual, max(leastSpeedTolerance, math.Expm1(next.margin(nightConfidence))), fmt.Sprintf(", going by the spread of %d baselines", len(shifts))
+	return next.Value, max(leastSpeedTolerance, math.Expm1(next.Margin(nightConfidence))), fmt.Sprintf(", going by the spread of %d baselines", len(shifts))
 }

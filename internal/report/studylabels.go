@@ -1,0 +1,60 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"speceval/internal/result"
+)
+
+// setup is how the server speculated, as far as it said.
+func (e *Entry) setup() string {
+	switch {
+	case !e.Speculated():
+		return "no speculation"
+	case e.Server.K > 0:
+		return strings.TrimSpace(fmt.Sprintf("%s k=%d", e.Server.Method, e.Server.K))
+	}
+	return e.Server.Method
+}
+
+// assignLabels takes a run's own "name" label, or else the first way of naming that tells all files apart.
+func assignLabels(entries []*Entry) {
+	oneModel := !slices.ContainsFunc(entries, func(e *Entry) bool { return e.Model != entries[0].Model })
+	stem := func(e *Entry) string {
+		return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(e.Path), result.JournalSuffix), ".json")
+	}
+	for _, naming := range []func(e *Entry) string{
+		func(e *Entry) string {
+			if oneModel {
+				return cmp.Or(e.setup(), stem(e))
+			}
+			return path.Base(e.Model) + ", " + cmp.Or(e.setup(), stem(e))
+		},
+		stem,
+		func(e *Entry) string { return filepath.Join(filepath.Base(filepath.Dir(e.Path)), stem(e)) },
+		func(e *Entry) string { return fmt.Sprintf("%s (%d)", stem(e), slices.Index(entries, e)+1) },
+	} {
+		names, taken := map[string]int{}, map[string]bool{}
+		for _, e := range entries {
+			names[e.Settings.Labels["name"]]++
+		}
+		for _, e := range entries {
+			if e.Label = e.Settings.Labels["name"]; e.Label == "" || names[e.Label] > 1 {
+				e.Label = naming(e)
+			}
+			e.Label = OneLine(e.Label) + map[result.Status]string{result.Partial: " (unfinished)", result.StoppedEarly: " (stopped early)"}[e.Status]
+			taken[e.Label] = true
+		}
+		if len(taken) == len(entries) {
+			return
+		}
+	}
+}
+
+// TrendName is what the runs of a trend have in common.
+func TrendName(nights []*Entry) string { return OneLine(cmp.Or(nights[0].setup(), nights[0].Model)) }

@@ -1,0 +1,68 @@
+package result
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+
+	"speceval/specdecode"
+)
+
+// Run gives the file as the analyses see it. It shares the file's records.
+func (f *File) Run() specdecode.Run {
+	return specdecode.Run{
+		Name: f.Path, Started: f.Provenance.Started, Setup: f.Setup(), Workload: f.workload(), Pairing: f.Settings.Pairing,
+		Records: f.Records, Levels: f.Levels, Overall: *cmp.Or(f.Overall, &specdecode.Summary{}), Warnings: f.Warnings,
+	}
+}
+
+// Runs gives each file's Run.
+func Runs(files []*File) []specdecode.Run {
+	runs := make([]specdecode.Run, len(files))
+	for i, f := range files {
+		runs[i] = f.Run()
+	}
+	return runs
+}
+
+// Setup is what the file measured.
+func (f *File) Setup() specdecode.Setup {
+	server := f.Server.Server
+	if f.FromScript() { // it reads vLLM's counters, and writes a tau whenever they show drafts
+		server.Speculating = new(f.Tau != nil)
+	}
+	return specdecode.NewSetup(f.Model, server, f.Records, f.Levels)
+}
+
+// workload is what the file's server has been asked.
+func (f *File) workload() specdecode.Workload {
+	if f.Kind == KindLoad { // every level draws on all the prompts
+		return f.Plan()
+	}
+	w := f.settings()
+	w.Prompts, w.Unfinished = f.Records, f.Status != Complete
+	return w
+}
+
+// Plan is what the file's server was meant to be asked, however far it got.
+func (f *File) Plan() specdecode.Workload {
+	w := f.settings()
+	for _, p := range f.Prompts {
+		w.Prompts = append(w.Prompts, specdecode.Record{ID: p.ID, Category: p.Category, PromptHash: p.Hash()})
+	}
+	w.Procedure = map[string]json.RawMessage{
+		"repeats": fmt.Append(nil, f.Settings.Repeats), "warmup": fmt.Append(nil, f.Settings.Warmup),
+		"measuring a baseline in turn": fmt.Append(nil, f.Settings.Pairing != ""),
+	}
+	maps.Copy(w.Procedure, f.Settings.Template)
+	return w
+}
+
+func (f *File) settings() specdecode.Workload {
+	w := specdecode.Workload{Load: f.Kind == KindLoad, Arrivals: cmp.Or(f.Settings.Schedule, &Schedule{}).Arrivals}
+	if !f.FromScript() {
+		w.Request = &f.Settings.Request
+	}
+	return w
+}

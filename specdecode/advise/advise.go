@@ -1,0 +1,105 @@
+// Package advise predicts what each draft length would give, and says which to use.
+package advise
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/stats"
+)
+
+// Runs advises from runs of one model and drafter. A run that is known not to speculate is one more baseline.
+func Runs(baselines, others []specdecode.Run) (Advice, error) {
+	runs := slices.Concat(baselines, others)
+	var warnings specdecode.Warnings
+	var sources []source
+	longest := 0
+	for i, run := range runs {
+		k, err := draftLength(run, i < len(baselines))
+		if err != nil {
+			return Advice{}, fmt.Errorf("no advice from %s: %w", run.Name, err)
+		}
+		sources = append(sources, source{k, run.Records, run.Overall.AcceptPerPos, run.Pairing})
+		if k > sources[longest].K {
+			longest = i
+		}
+		// What the user calls a baseline is one, and k may show only in the counts.
+		runs[i].Setup.K = k
+		if k == 0 {
+			runs[i].Setup.Speculation = specdecode.SpeculationOff
+		}
+		allowed, err := checkAlike(runs[:i], run)
+		if err != nil {
+			return Advice{}, err
+		}
+		warnings.Add("", allowed...)
+		warnings.Add(run.Name, compare.Caveats(run)...)
+	}
+	if sources[longest].K == 0 {
+		return Advice{}, errors.New("none of these runs speculates: advise needs a run with speculation, at any k")
+	}
+	objection, objectedTo := object(runs, &warnings)
+	advice, err := predict(sources, objection == "")
+	if err != nil {
+		return Advice{}, fmt.Errorf("no advice from %s: %w", runs[longest].Name, err)
+	}
+	advice.Objection, advice.ObjectedTo, advice.Longest = objection, objectedTo, longest
+	advice.Warnings.Add("", warnings...)
+	return advice, nil
+}
+
+// draftLength is 0 for a run without speculation.
+func draftLength(run specdecode.Run, baseline bool) (int, error) {
+	switch speculation := run.Setup.Speculation; {
+	case run.Workload.Load:
+		return 0, errors.New("it is a load test, and advise reads the files of `speceval run`. `speceval compare` judges load tests")
+	case len(run.Records) == 0:
+		return 0, errors.New("it has no finished request")
+	case baseline && speculation == specdecode.SpeculationOn:
+		return 0, errors.New("it speculates, and a baseline must not. Give it as a RESULT, without --baseline")
+	case baseline || speculation == specdecode.SpeculationOff:
+		return 0, nil
+	case speculation != specdecode.SpeculationOn:
+		return 0, errors.New("it shows no speculation. If the server had none, give it as --baseline; if it had, measure again with its metrics on")
+	}
+	return chainLength(run.Setup.Server, run.Overall.Figures)
+}
+
+// checkAlike refuses a run whose step times or acceptance do not lie on one curve over k with the earlier ones.
+func checkAlike(earlier []specdecode.Run, run specdecode.Run) (specdecode.Warnings, error) {
+	for _, other := range earlier {
+		if d := other.Setup.Difference(run.Setup, specdecode.OfEngine|specdecode.OfModel|specdecode.OfDrafter); d != nil {
+			return nil, fmt.Errorf("%s and %s must differ only in k, but the %s. `speceval compare` ranks different set-ups", other.Name, run.Name, d.Contrast())
+		}
+	}
+	if len(earlier) == 0 {
+		return nil, nil
+	}
+	return compare.Check(earlier[0], run)
+}
+
+// object holds each run against the first at every other draft length, and gives the first objection.
+func object(runs []specdecode.Run, warnings *specdecode.Warnings) (objection compare.Objection, to string) {
+	for _, group := range stats.GroupBy(runs, func(run specdecode.Run) int { return run.Setup.K }) {
+		for _, run := range runs {
+			lighter, heavier := group[0], run
+			if lighter.Setup.K > heavier.Setup.K {
+				lighter, heavier = heavier, lighter
+			}
+			if lighter.Setup.K < heavier.Setup.K {
+				objection = compare.Object(lighter, heavier)
+			}
+			if objection == compare.Drift {
+				warnings.Addf(specdecode.UnsteadyTiming, "a step in %s took only %.2fx as long as one in %s, which does less work: "+
+					"the runs were not made alike. Measure again on one idle machine", heavier.Name, *compare.Drifted(lighter, heavier), lighter.Name)
+			}
+			if objection != "" {
+				return objection, heavier.Name
+			}
+		}
+	}
+	return "", ""
+}

@@ -1,0 +1,133 @@
+// Package compare says how candidates differ from a baseline, and what may be claimed for each.
+package compare
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+
+	"speceval/specdecode"
+	"speceval/specdecode/stats"
+)
+
+// Comparison is one or more candidates against a baseline.
+type Comparison struct {
+	Baseline   specdecode.Run
+	Candidates []*Candidate // in the order given
+	Warnings   specdecode.Warnings
+}
+
+// Candidate is one run against the baseline. A load test has Levels in place of the rest.
+type Candidate struct {
+	Name string `json:"file"`
+	Rank int    `json:"rank,omitempty"` // from 1, when there are several
+	// Interleaved is false when the speed intervals leave out noise between runs.
+	Interleaved bool `json:"interleaved"`
+	// Drifted is set when the timings themselves show that the machine's speed changed between the runs.
+	Drifted    bool              `json:"drifted,omitempty"`
+	Overall    *Change           `json:"overall,omitempty"`
+	Categories map[string]Change `json:"categories,omitempty"`
+	Outputs    *Outputs          `json:"outputs,omitempty"`
+
+	Levels        []LevelChange `json:"levels,omitempty"`
+	StopsPayingAt string        `json:"stops_paying_at,omitempty"` // the lightest level without a gain
+
+	Judgement     `json:"-"`
+	Run           specdecode.Run `json:"-"`
+	CategoryNames []string       `json:"-"` // in the baseline's order
+}
+
+// Runs sets each candidate against the baseline. The error names what keeps two runs from being compared.
+func Runs(baseline specdecode.Run, candidates ...specdecode.Run) (Comparison, error) {
+	c := Comparison{Baseline: baseline, Warnings: specdecode.Warnings{}}
+	c.Warnings.Add(baseline.Name, Caveats(baseline)...)
+	for _, run := range candidates {
+		warnings, err := Check(baseline, run)
+		if err != nil {
+			return Comparison{}, err
+		}
+		c.Warnings.Add("", warnings...)
+		candidate := &Candidate{Name: run.Name, Run: run, Interleaved: specdecode.Interleaved(baseline, run)}
+		fill, remedy := candidate.compareRecords, ". `speceval run --baseline-target` gives an interval that can be trusted"
+		if run.Workload.Load {
+			fill, remedy = candidate.compareLevels, ""
+		}
+		if warnings, err = fill(baseline); err != nil {
+			return Comparison{}, incomparable(baseline, run, err.Error())
+		}
+		c.Warnings.Add(run.Name, slices.Concat(Caveats(run), warnings)...)
+		if !candidate.Interleaved {
+			c.Warnings.Addf(specdecode.SeparateRuns,
+				"separate runs of one server can differ in speed, so a change under %.0f%% is not marked as real%s", 100*stats.RunNoise, remedy)
+		}
+		c.Candidates = append(c.Candidates, candidate)
+	}
+	if ranking := Rank(c.Candidates); ranking != nil {
+		for place, candidate := range ranking.Order {
+			candidate.Rank = place + 1
+		}
+	}
+	return c, nil
+}
+
+func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings, error) {
+	p := specdecode.PairRecords(baseline.Records, c.Run.Records)
+	if p.Requests() == 0 {
+		return nil, errors.New("they have no finished request in common")
+	}
+	c.Overall, c.Outputs = new(pairedChange(p)), new(outputsOf(p, baseline.Workload.Greedy()))
+	if baseline.Workload.Request == nil || c.Run.Workload.Request == nil { // the Python script has only the overall tau
+		c.Overall.TauRatio = specdecode.RatioOf(c.Run.Overall.Tau, baseline.Overall.Tau)
+	}
+	c.Categories = map[string]Change{}
+	for _, part := range p.ByCategory() {
+		c.CategoryNames = append(c.CategoryNames, part.Category())
+		c.Categories[part.Category()] = pairedChange(part)
+	}
+	objection := Object(baseline, c.Run)
+	c.Drifted = objection == Drift
+	c.Judgement = judge(c.Overall.Speedup, stats.Significant(c.Overall.Speedup, c.Overall.CI.Speedup, c.Noise()), objection)
+
+	warnings := p.Warnings()
+	if most := max(len(baseline.Records), len(c.Run.Records)); p.Requests() < most {
+		warnings.Addf(specdecode.PartlyCompared, "only %d of %d requests are in both runs, and the rest are in no ratio: "+
+			"one run is unfinished, or has fewer repeats or turns", p.Requests(), most)
+	}
+	return warnings, nil
+}
+
+// Noise is the change in a timing that the intervals cannot see.
+func (c *Candidate) Noise() float64 {
+	switch {
+	case c.Drifted:
+		return math.Inf(1)
+	case c.Interleaved:
+		return 0
+	}
+	return stats.RunNoise
+}
+
+// Ranking is the candidates of one baseline, from the best.
+type Ranking struct {
+	Order     []*Candidate
+	ClearLead bool // the first is faster than the second by more than noise
+}
+
+// Rank goes by speedup, but puts the excluded last. It is nil unless there are several runs.
+func Rank(candidates []*Candidate) *Ranking {
+	if len(candidates) < 2 || candidates[0].Overall == nil {
+		return nil
+	}
+	merit := func(c *Candidate) float64 {
+		speedup := *cmp.Or(c.Overall.Speedup, new(0.0))
+		if c.Excluded() {
+			return -1 / (1 + speedup) // below every other, and still in order of speed
+		}
+		return speedup
+	}
+	order := slices.Clone(candidates)
+	slices.SortStableFunc(order, func(a, b *Candidate) int { return cmp.Compare(merit(b), merit(a)) })
+	lead := Records(order[1].Run.Records, order[0].Run.Records)
+	return &Ranking{order, stats.Significant(lead.Speedup, lead.CI.Speedup, stats.RunNoise)}
+}

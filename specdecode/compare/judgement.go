@@ -1,0 +1,104 @@
+package compare
+
+import (
+	"speceval/specdecode"
+	"speceval/specdecode/stats"
+)
+
+// Objection is a reason not to recommend a candidate, however fast it was. It is empty if there is none.
+type Objection string
+
+const (
+	Drift         Objection = "drift"
+	BrokenReplies Objection = "broken_replies"
+)
+
+// Object is the one place that decides whether a candidate's speed may count in its favour.
+func Object(baseline, candidate specdecode.Run) Objection {
+	// Once replies fork, a model that loops now and then does so on other prompts, so a small rise is chance.
+	const allowedRise = 0.05
+	switch {
+	case Drifted(baseline, candidate) != nil:
+		return Drift
+	case CountBroken(candidate).Share() > CountBroken(baseline).Share()+allowedRise:
+		return BrokenReplies
+	}
+	return ""
+}
+
+// Drifted gives heavier's step time over lighter's if it shows that the machine changed between the runs, and
+// otherwise nil. With one model and drafter, a step that drafts more cannot be the quicker. Drift the other
+// way looks like the cost of drafting, and cannot be seen.
+func Drifted(lighter, heavier specdecode.Run) *float64 {
+	a, b := lighter.Setup, heavier.Setup
+	plain := a.Speculation == specdecode.SpeculationOff
+	draftsMore := b.Speculation == specdecode.SpeculationOn && (plain || (0 < a.K && a.K < b.K))
+	if !draftsMore || a.Difference(b, specdecode.OfEngine|specdecode.OfModel|specdecode.OfDrafter) != nil {
+		return nil
+	}
+	// Load tests have no records here: under load, quicker replies mean smaller batches and so quicker steps.
+	timed := specdecode.PairRecords(lighter.Records, heavier.Records).Where(specdecode.Pair.Alike).Where(specdecode.Pair.Undisturbed)
+	ratio, interval := ratioOf(timed.Samples, specdecode.StepMS)
+	if ratio == nil || *ratio > 1 {
+		return nil
+	}
+	// Two draft lengths can cost nearly the same, so between them only a large difference is a sign.
+	certain := plain && !specdecode.Interleaved(lighter, heavier) && stats.Significant(ratio, interval, 0)
+	if certain || stats.Exceeds(*ratio, stats.RunNoise) {
+		return ratio
+	}
+	return nil
+}
+
+// Broken counts the requests that failed, looped or were blank.
+type Broken struct{ Count, Of int }
+
+// Share is 0 of no requests.
+func (b Broken) Share() float64 { return float64(b.Count) / float64(max(b.Of, 1)) }
+
+// CountBroken goes through a run, or all the levels of a load test.
+func CountBroken(run specdecode.Run) (b Broken) {
+	for _, level := range append([]specdecode.Level{{Records: run.Records}}, run.Levels...) {
+		b.Count, b.Of = b.Count+level.Failed, b.Of+level.Failed+len(level.Records)
+		for i := range level.Records {
+			if level.Records[i].Degenerate() {
+				b.Count++
+			}
+		}
+	}
+	return b
+}
+
+// Speed is how a candidate's speed stands to the baseline's.
+type Speed int
+
+const (
+	Unclear Speed = iota // the data cannot tell it from no change
+	Slower
+	Faster
+)
+
+// Judgement is what may be claimed for a candidate.
+type Judgement struct {
+	Speed     Speed
+	Objection Objection
+}
+
+// Recommended reports whether the candidate may be called faster than the baseline.
+func (j Judgement) Recommended() bool { return j.Speed == Faster && j.Objection == "" }
+
+// Excluded reports whether the candidate's own replies keep it from winning. Drift is no fault of its own.
+func (j Judgement) Excluded() bool { return j.Objection != "" && j.Objection != Drift }
+
+// Clear reports whether the speedup may be shown as a real change, in either direction.
+func (j Judgement) Clear() bool { return j.Recommended() || j.Speed == Slower }
+
+func judge(speedup *float64, significant bool, objection Objection) Judgement {
+	switch {
+	case !significant:
+		return Judgement{Unclear, objection}
+	case *speedup < 1:
+		return Judgement{Slower, objection}
+	}
+	return Judgement{Faster, objection}
+}

@@ -1,0 +1,233 @@
+// Package gate says whether speculation has got worse than in a baseline, as early as the answer is clear.
+package gate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/stats"
+)
+
+// Judgement is a gate's verdict with its reasons.
+type Judgement struct {
+	Verdict       specdecode.Verdict `json:"verdict"`
+	PromptsUsed   int                `json:"prompts_used"`
+	TokensUsed    int                `json:"tokens_used"`
+	PromptsNeeded int                `json:"prompts_needed,omitempty"` // about how many would settle an inconclusive verdict
+	Checks        []specdecode.Check `json:"checks"`
+
+	suspect bool
+}
+
+// finding is a check, and what it says about going on.
+type finding struct {
+	specdecode.Check
+	growth  float64 // how many times the prompts would settle an inconclusive check; 0 if unknown
+	suspect bool    // it passes, but saw something that the remaining prompts may confirm
+}
+
+// Limits is how much worse a candidate may be. Each is a fraction.
+type Limits struct {
+	Tolerance      float64 // fall in tokens per step overall; a category may fall twice as far
+	SpeedTolerance float64 // rise in step time; 0 leaves it to the gate
+	IgnoreSpeed    bool
+}
+
+// DefaultTolerance is the usual Limits.Tolerance.
+const DefaultTolerance = 0.03
+
+const (
+	failConfidence = 0.999 // one-sided, and strict because many checks are made at many looks
+	passConfidence = stats.Confidence
+
+	// Before the baseline's end a pass needs this many prompts in a category, and in all. Fewer
+	// could well miss a fault that hits one prompt in ten.
+	passDepth, passPrompts = 8, 32
+)
+
+// Gate judges one candidate against a baseline, as it is measured or afterwards.
+type Gate struct {
+	baseline specdecode.Run
+	nights   [][]specdecode.Record // further baselines, which show how speed varies
+	limits   Limits
+	looks    []look // those still to come
+}
+
+// look is a point at which the answer may be clear: every category has reached some depth.
+type look struct {
+	requests int
+	mayPass  bool
+}
+
+// New makes a gate whose reference is the first baseline. The others must be nights of the same set-up.
+func New(baselines []specdecode.Run, limits Limits) (*Gate, error) {
+	first := baselines[0]
+	g := &Gate{baseline: first, limits: limits, looks: planLooks(first.Records)}
+	if !specdecode.KnownInAny(specdecode.TokensPerStep, first.Records) && !specdecode.KnownInAny(specdecode.Tau, first.Records) {
+		return nil, errors.New("its requests have neither steps nor tau, so there is no acceptance to judge by: " +
+			"make the baseline with `speceval run` on a server that reports them, or use `speceval compare`")
+	}
+	for _, night := range baselines[1:] {
+		if d := first.Setup.Difference(night.Setup, specdecode.OfSpeculation|specdecode.OfDraftLength); d != nil {
+			return nil, fmt.Errorf("it has %s=%s, and %s has %[1]s=%[4]s: a gate watches one set-up", d.Name, d.First, night.Name, d.Second)
+		}
+		g.nights = append(g.nights, night.Records)
+	}
+	return g, nil
+}
+
+// checkSetup refuses a candidate that was set up otherwise on purpose. Speculation that went off is a regression.
+func (g *Gate) checkSetup(candidate specdecode.Setup) error {
+	const advice = "a gate watches one set-up, and `speceval compare` weighs one against another"
+	if g.baseline.Setup.Speculation == specdecode.SpeculationOff && candidate.Speculation == specdecode.SpeculationOn {
+		return errors.New("the baseline did not speculate, and this server does: " + advice)
+	}
+	if d := g.baseline.Setup.Difference(candidate, specdecode.OfDraftLength); d != nil {
+		return fmt.Errorf("the baseline has k=%s, and this server has k=%s: %s", d.First, d.Second, advice)
+	}
+	return nil
+}
+
+func newFinding(name string, verdict specdecode.Verdict, message string) finding {
+	return finding{Check: specdecode.Check{Name: name, Verdict: verdict, Message: message}}
+}
+
+// planLooks goes 4, 6, 8, 11, 15 and 20 prompts deep in each category, and so on by thirds.
+func planLooks(baseline []specdecode.Record) []look {
+	var requests, prompts []int // at each depth
+	for _, group := range specdecode.ByCategory(baseline) {
+		depthOf := map[string]int{}
+		for i := range group {
+			id := string(group[i].ID)
+			if _, seen := depthOf[id]; !seen {
+				depth := len(depthOf)
+				depthOf[id] = depth
+				if depth == len(requests) {
+					requests, prompts = append(requests, 0), append(prompts, 0)
+				}
+				prompts[depth]++
+			}
+			requests[depthOf[id]]++
+		}
+	}
+	var looks []look
+	for depth, next := 1, 4; depth < len(requests); depth++ {
+		if depth == next {
+			looks = append(looks, look{requests[depth-1], depth >= passDepth && prompts[depth-1] >= passPrompts})
+			next += (next + 2) / 3
+		}
+		requests[depth] += requests[depth-1]
+		prompts[depth] += prompts[depth-1]
+	}
+	return looks
+}
+
+// Look takes a candidate that is being measured with its categories interleaved, and gives a
+// judgement once the answer is clear. Until then it gives nil. The error is for a candidate that
+// is not this baseline's set-up.
+func (g *Gate) Look(candidate specdecode.Run) (*Judgement, error) {
+	if err := g.checkSetup(candidate.Setup); err != nil {
+		return nil, err
+	}
+	if candidate.Setup.Speculation == specdecode.SpeculationOff && g.baseline.Setup.Speculation == specdecode.SpeculationOn {
+		return new(conclude(candidate.Records, g.speculationCheck(candidate.Setup, specdecode.Pairing{}))), nil
+	}
+	var due *look
+	for len(g.looks) > 0 && g.looks[0].requests <= len(candidate.Records) {
+		due, g.looks = &g.looks[0], g.looks[1:]
+	}
+	if due == nil {
+		return nil, nil
+	}
+	j := g.judge(candidate, stage{mayPass: due.mayPass})
+	earlyPass := j.Verdict == specdecode.Pass && (!due.mayPass || j.suspect)
+	if j.Verdict == specdecode.Inconclusive || earlyPass {
+		return nil, nil
+	}
+	return &j, nil
+}
+
+// Judge gives the verdict on a candidate that has answered all of the baseline's prompts.
+func (g *Gate) Judge(candidate specdecode.Run) (Judgement, error) {
+	if err := g.checkSetup(candidate.Setup); err != nil {
+		return Judgement{}, err
+	}
+	return g.judge(candidate, stage{mayPass: true, last: true}), nil
+}
+
+// Unjudged is the judgement on a measurement that failed or is incomplete.
+func Unjudged(records []specdecode.Record, reason string) Judgement {
+	return conclude(records, newFinding("measurement", specdecode.Invalid, reason))
+}
+
+// stage is how far the measurement has come.
+type stage struct{ mayPass, last bool }
+
+func (g *Gate) judge(candidate specdecode.Run, at stage) Judgement {
+	p := specdecode.PairRecords(g.baseline.Records, candidate.Records)
+	checks := []finding{g.speculationCheck(candidate.Setup, p)}
+	if checks[0].Verdict != specdecode.Regression {
+		alike := p.Where(specdecode.Pair.Alike)
+		checks = slices.Concat(checks, g.acceptanceChecks(alike, at), []finding{g.speedCheck(alike, at)})
+	}
+	return conclude(candidate.Records, append(checks,
+		g.flagCheck(p, specdecode.LoopingOutput, "ended in a loop"), g.flagCheck(p, specdecode.BlankOutput, "gave no text"), g.forkCheck(p))...)
+}
+
+func conclude(records []specdecode.Record, checks ...finding) Judgement {
+	j := Judgement{Verdict: specdecode.Pass}
+	prompts := map[string]bool{}
+	for i := range records {
+		j.TokensUsed += records[i].Tokens
+		prompts[cmp.Or(records[i].PromptHash, string(records[i].ID))] = true
+	}
+	j.PromptsUsed = len(prompts)
+	severity := []specdecode.Verdict{specdecode.Skipped, specdecode.Pass, specdecode.Inconclusive, specdecode.Invalid, specdecode.Regression}
+	growth := 0.0
+	for _, check := range checks {
+		if slices.Index(severity, check.Verdict) > slices.Index(severity, j.Verdict) {
+			j.Verdict = check.Verdict
+		}
+		j.Checks = append(j.Checks, check.Check)
+		growth, j.suspect = max(growth, check.growth), j.suspect || check.suspect
+	}
+	if j.Verdict == specdecode.Inconclusive {
+		// The estimate is rough: it asks for a quarter more at least, and stops at what anyone would run.
+		const mostGrowth, fewest = 100, 8
+		j.PromptsNeeded = max(fewest, int(float64(j.PromptsUsed)*min(max(growth, 1.25), mostGrowth))+1)
+	}
+	return j
+}
+
+func (g *Gate) speculationCheck(setup specdecode.Setup, p specdecode.Pairing) finding {
+	var before, now, counted bool
+	for _, one := range p.Pairs {
+		before, now, counted = before || one.Baseline.Drafted(), now || one.Candidate.Drafted(), counted || one.Candidate.Spec != nil
+	}
+	check := finding{Check: specdecode.Check{Name: "speculation", Verdict: specdecode.Regression}}
+	switch {
+	case g.baseline.Setup.Speculation != specdecode.SpeculationOn:
+		check.Verdict, check.Message = specdecode.Skipped, "the baseline shows no drafts"
+	case now:
+		check.Verdict, check.Message = specdecode.Pass, "the server drafts"
+	case setup.Speculation == specdecode.SpeculationOff:
+		check.Message = "speculation is off: the baseline's server drafted, and this one does not"
+	case before && counted:
+		check.Message = "speculation is off: the server drafted nothing for " + specdecode.Plural(len(p.Names()), "prompt") + " on which the baseline's drafted"
+	case !before:
+		check.Verdict, check.Message = specdecode.Skipped, "the baseline shows no drafts"
+	default:
+		check.Verdict, check.Message = specdecode.Skipped, "the server shows no drafts, and does not say whether it speculates"
+	}
+	return check
+}
+
+// Warnings is what a reader of a judgement must know of the two runs.
+func Warnings(baseline, candidate specdecode.Run) []specdecode.Warning {
+	allowed, _ := compare.Check(baseline, candidate) // runs that cannot be compared get no judgement
+	return slices.Concat(allowed, compare.Caveats(candidate), specdecode.PairRecords(baseline.Records, candidate.Records).Warnings())
+}

@@ -1,0 +1,97 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+
+	"speceval/specdecode"
+	"speceval/specdecode/compare"
+	"speceval/specdecode/stats"
+)
+
+// flagCheck fails when more prompts loop, or go blank, than in the baseline. A model that does so
+// now and then does it on other prompts once replies fork, so the baseline's own rate sets an
+// allowance. A clean baseline allows none.
+func (g *Gate) flagCheck(p specdecode.Pairing, code specdecode.Code, did string) finding {
+	flagged := func(records []*specdecode.Record) bool {
+		return slices.ContainsFunc(records, func(r *specdecode.Record) bool { return r.Has(code) })
+	}
+	all, rate := specdecode.ByPrompt(g.baseline.Records), 0.0
+	for _, records := range all {
+		if flagged(records) {
+			rate++
+		}
+	}
+	rate /= float64(len(all))
+
+	var before, now int
+	var fresh []string
+	prompts := p.Prompts()
+	for _, prompt := range prompts {
+		was, is := flagged(prompt.Baseline), flagged(prompt.Candidate)
+		if was {
+			before++
+		}
+		if is {
+			now++
+		}
+		if is && !was {
+			fresh = append(fresh, prompt.Baseline[0].Name())
+		}
+	}
+	limit := float64(before) + stats.CountAllowance(len(prompts), rate)
+	check := finding{Check: specdecode.Check{Name: string(code), Verdict: specdecode.Pass, Estimate: new(float64(now)), Limit: &limit, Prompts: len(prompts), IsCount: true,
+		Message: fmt.Sprintf("%d of %s %s, against %d in the baseline", now, specdecode.Plural(len(prompts), "prompt"), did, before)}}
+	if fresh != nil {
+		check.Message += " (new: " + specdecode.ListSome(fresh) + ")"
+	}
+	if float64(now) > limit {
+		check.Verdict = specdecode.Regression
+	}
+	return check
+}
+
+// forkCheck fails on more clear forks than rounding explains. In bf16 a gap passes NearTieGap now
+// and then, so one such fork proves nothing; it hardly ever passes RivalGap.
+func (g *Gate) forkCheck(p specdecode.Pairing) finding {
+	const (
+		strayRate = 0.02 // of prompts, allowed to fork clearly on a healthy server
+		mostWide  = 1
+	)
+	check := finding{Check: specdecode.Check{Name: "clear_forks", Verdict: specdecode.Skipped, IsCount: true}}
+	p = p.Where(func(one specdecode.Pair) bool { return one.Baseline.Rivals != nil && one.SameQuestion() })
+	if !g.baseline.Workload.Greedy() || p.Requests() == 0 {
+		check.Message = "it needs replies to compare, and a greedy baseline made with --logprobs"
+		return check
+	}
+	clearForks, wide := map[specdecode.PromptKey]bool{}, map[specdecode.PromptKey]bool{}
+	var first compare.Fork
+	for _, one := range p.Pairs {
+		if p.Identical(one) {
+			continue
+		}
+		if fork := compare.FindFork(one, true); fork.Class == compare.Clear {
+			if len(clearForks) == 0 {
+				first = fork
+			}
+			clearForks[one.Prompt] = true
+			if fork.Gap == nil {
+				wide[one.Prompt] = true
+			}
+		}
+	}
+	check.Prompts = len(p.Prompts())
+	limit := stats.BinomialLimit(check.Prompts, strayRate, failConfidence)
+	check.Verdict, check.Estimate, check.Limit, check.suspect = specdecode.Pass, new(float64(len(clearForks))), &limit, len(wide) > 0
+	check.Message = fmt.Sprintf("%d of %s forked on a token that the baseline's model clearly would not choose", len(clearForks), specdecode.Plural(check.Prompts, "prompt"))
+	if len(wide) > 0 {
+		check.Message += fmt.Sprintf(", %d of them by over %g nat (%d is allowed)", len(wide), specdecode.RivalGap, mostWide)
+	}
+	if len(clearForks) > 0 {
+		check.Message += fmt.Sprintf("; the first is %s at byte %d, with %q for %q", first.Name(), first.At, first.CandidateText, first.BaselineText)
+	}
+	if *check.Estimate > limit || len(wide) > mostWide {
+		check.Verdict = specdecode.Regression
+	}
+	return check
+}

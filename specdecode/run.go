@@ -1,0 +1,22 @@
+package specdecode
+
+import "time"
+
+// Run is one measurement as the analyses see it. A load test has Levels in place of Records.
+type Run struct {
+	Name     string // for messages
+	Started  time.Time
+	Setup    Setup
+	Workload Workload
+	// Pairing is the same, and not empty, for runs whose servers were measured in turn.
+	Pairing string
+
+	Records  []Record
+	Levels   []Level
+	Overall  Summary
+	Warnings []Warning
+}
+
+// Interleaved reports whether two runs were measured prompt by prompt in turn, so that noise between runs is
+// inside their paired intervals.
+func Interleaved(a, b Run) bool { return a.Pairing != "" && a.Pairing == b.Pairing }
