@@ -1,6 +1,13 @@
 // Package scrape reads a server's Prometheus metrics, and turns two readings into the work between them.
 package scrape
 
+import (
+	"fmt"
+	"slices"
+
+	"github.com/prometheus/common/model"
+)
+
 // Quantity is something that an engine may count.
 type Quantity int
 
@@ -46,79 +53,33 @@ type Dialect struct {
 	LateDrafts bool
 	// RoundedFrom is the value from which the engine prints too few digits, or 0.
 	RoundedFrom float64
+	// SmallestBatch is how many prompt tokens are sure to take only one of ForwardPasses.
+	SmallestBatch int
+
+	// ObsoleteMarks are series that only an old engine has, whose counters have today's names and another
+	// meaning. Obsolete is why such a page is refused.
+	ObsoleteMarks []string
+	Obsolete      string
+	// FrontEnd, if set, says where the counters are: a page with this Prefix has none of its own.
+	FrontEnd string
+	// Samples with this label value, in any engine's series, count work that another worker counts too.
+	RepeatLabel, RepeatValue string
 }
 
-// Dialects is the one table of metric names.
-var Dialects = []*Dialect{
-	{
-		Engine: "vllm", Prefix: "vllm:", PositionLabel: "position", ExactGauges: true,
-		Series: map[Quantity]Series{
-			Drafts:         {Name: "vllm:spec_decode_num_drafts_total"},
-			DraftTokens:    {Name: "vllm:spec_decode_num_draft_tokens_total"},
-			Accepted:       {Name: "vllm:spec_decode_num_accepted_tokens_total"},
-			AcceptedPerPos: {Name: "vllm:spec_decode_num_accepted_tokens_per_pos_total"},
-			Requests:       {Name: "vllm:request_success_total"},
-			Tokens:         {Name: "vllm:generation_tokens_total"},
-			FirstTokens:    {Name: "vllm:time_to_first_token_seconds_count"},
-			Steps:          {Name: "vllm:inter_token_latency_seconds_count"},
-			DecodeSeconds:  {Name: "vllm:inter_token_latency_seconds_sum"},
-			Running:        {Name: "vllm:num_requests_running"},
-			Waiting:        {Name: "vllm:num_requests_waiting"},
-		},
-	},
-	{
-		// With speculation every decode step is a verify step. Nothing counts accepted tokens.
-		Engine: "sglang", Prefix: "sglang:", Lazy: true,
-		Series: map[Quantity]Series{
-			Steps:      {Name: "sglang:spec_verify_calls_total"},
-			Requests:   {Name: "sglang:num_requests_total"},
-			Tokens:     {Name: "sglang:generation_tokens_total"},
-			LiveTokens: {Name: "sglang:realtime_tokens_total", Label: "mode", Value: "decode", RankLabel: "dp_rank"},
-		},
-	},
-	{
-		Engine: "llamacpp", Prefix: "llamacpp:", PositionLabel: "position", Lazy: true, ExactGauges: true, RoundedFrom: 1e6,
-		Series: map[Quantity]Series{
-			Drafts:         {Name: "llamacpp:spec_decode_num_drafts_total"},
-			DraftTokens:    {Name: "llamacpp:spec_decode_num_draft_tokens_total"},
-			Accepted:       {Name: "llamacpp:spec_decode_num_accepted_tokens_total"},
-			AcceptedPerPos: {Name: "llamacpp:spec_decode_num_accepted_tokens_per_pos_total"},
-			Tokens:         {Name: "llamacpp:tokens_predicted_total"},
-			ForwardPasses:  {Name: "llamacpp:n_decode_total"},
-			Running:        {Name: "llamacpp:requests_processing"},
-			Waiting:        {Name: "llamacpp:requests_deferred"},
-		},
-	},
-	{
-		Engine: "tensorrt-llm", Prefix: "trtllm_", PositionLabel: "token_position", Lazy: true, LateDrafts: true,
-		Series: map[Quantity]Series{
-			Drafts:         {Name: "trtllm_spec_decode_drafted_tokens_total", Label: "token_position", Value: "0"},
-			DraftTokens:    {Name: "trtllm_spec_decode_drafted_tokens_total"},
-			Accepted:       {Name: "trtllm_spec_decode_accepted_tokens_total"},
-			AcceptedPerPos: {Name: "trtllm_spec_decode_accepted_tokens_total"},
-			Requests:       {Name: "trtllm_request_success_total"},
-			Tokens:         {Name: "trtllm_generation_tokens_total"},
-		},
-	},
-	{
-		Engine: "mistral.rs", Prefix: "mistralrs_", PositionLabel: "position", Lazy: true, ExactGauges: true, LateDrafts: true,
-		Series: map[Quantity]Series{
-			Drafts:         {Name: "mistralrs_speculative_drafts_total"},
-			DraftTokens:    {Name: "mistralrs_speculative_draft_tokens_proposed_total"},
-			Accepted:       {Name: "mistralrs_speculative_draft_tokens_accepted_total"},
-			AcceptedPerPos: {Name: "mistralrs_speculative_draft_tokens_accepted_per_pos_total"},
-			Requests:       {Name: "mistralrs_sequences_completed_total"},
-			Running:        {Name: "mistralrs_sequences_running"},
-			Waiting:        {Name: "mistralrs_sequences_waiting"},
-		},
-	},
+// Dialects is the engines that a page may be of.
+type Dialects []*Dialect
+
+// repeated reports whether a sample's work is counted elsewhere too.
+func (all Dialects) repeated(sample *model.Sample) bool {
+	return slices.ContainsFunc(all, func(d *Dialect) bool {
+		return d.RepeatLabel != "" && string(sample.Metric[model.LabelName(d.RepeatLabel)]) == d.RepeatValue
+	})
 }
 
-// vllmV0Marks are exposed only by vLLM's old engine, whose counters have today's names and another meaning.
-var vllmV0Marks = []string{"vllm:spec_decode_num_emitted_tokens_total", "vllm:spec_decode_efficiency"}
+func (d *Dialect) obsoleteError() error { return fmt.Errorf("%w: %s", ErrUnusable, d.Obsolete) }
 
-const (
-	dynamoFrontEndPrefix = "dynamo_frontend_"
-	// A Dynamo prefill worker counts each request, and its first token, a second time.
-	dynamoRoleLabel, dynamoPrefillRole = "dynamo_component", "prefill"
-)
+// FrontEndError is the ErrUnusable of a page that belongs to a front end, whose workers have the counters.
+type FrontEndError struct{ Dialect *Dialect }
+
+func (e FrontEndError) Error() string { return fmt.Sprintf("%v: %s", ErrUnusable, e.Dialect.FrontEnd) }
+func (e FrontEndError) Unwrap() error { return ErrUnusable }

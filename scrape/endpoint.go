@@ -23,9 +23,10 @@ var ErrReplicas = errors.New("several replicas answer in turn")
 
 // Endpoint is one metrics URL.
 type Endpoint struct {
-	URL    *url.URL
-	Client *http.Client
-	Mask   func(string) string // if set, removes secrets from errors, which can quote the page
+	URL      *url.URL
+	Client   *http.Client
+	Dialects Dialects
+	Mask     func(string) string // if set, removes secrets from errors, which can quote the page
 
 	starts []float64 // of the processes that have answered, in order
 }
@@ -86,7 +87,7 @@ func (e *Endpoint) fetch(ctx context.Context) (Snapshot, error) {
 	case status != http.StatusOK:
 		return Snapshot{}, fmt.Errorf("%w: HTTP %d %s", ErrUnusable, status, http.StatusText(status))
 	}
-	s, err := Parse(http.MaxBytesReader(nil, response.Body, MaxPageBytes), response.Header)
+	s, err := e.Dialects.Parse(http.MaxBytesReader(nil, response.Body, MaxPageBytes), response.Header)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return Snapshot{}, fmt.Errorf("%w: the page is larger than %d MiB", ErrUnusable, MaxPageBytes>>20)
 	}

@@ -21,9 +21,9 @@ const ModelLabel = "model_name"
 const partLabel = "speceval_part"
 
 const (
-	downMark    = "down"
-	roundedMark = "rounded"
-	v0Mark      = "v0"
+	downMark     = "down"
+	roundedMark  = "rounded"
+	obsoleteMark = "obsolete"
 	// downMemory is how long before the window a target that is down must have had an engine's counters.
 	downMemory = time.Hour
 )
@@ -38,20 +38,22 @@ var matcherSyntax = regexp.MustCompile(`^\s*([a-zA-Z_][a-zA-Z0-9_]*)\s*(=~|!~|!=
 
 // Query asks a Prometheus how far each replica's counters moved in a window.
 type Query struct {
+	dialects Dialects
 	window   time.Duration
 	labels   []string // that tell replicas apart
 	matchers []string
 }
 
 // NewQuery keeps the labels in by, and selects series with matchers such as namespace=prod or pod=~"a.*".
-func NewQuery(window time.Duration, by, matchers []string) (Query, error) {
-	q := Query{
-		window:   window,
-		labels:   slices.Concat([]string{model.JobLabel, model.InstanceLabel, ModelLabel}, by),
-		matchers: []string{fmt.Sprintf("%s!=%q", dynamoRoleLabel, dynamoPrefillRole)},
+func (all Dialects) NewQuery(window time.Duration, by, matchers []string) (Query, error) {
+	q := Query{dialects: all, window: window, labels: append([]string{model.JobLabel, model.InstanceLabel, ModelLabel}, by...)}
+	for _, d := range all {
+		if d.RepeatLabel != "" {
+			q.matchers = append(q.matchers, fmt.Sprintf("%s!=%q", d.RepeatLabel, d.RepeatValue))
+		}
 	}
 	for _, label := range by {
-		isPosition := slices.ContainsFunc(Dialects, func(d *Dialect) bool { return d.PositionLabel == label })
+		isPosition := slices.ContainsFunc(all, func(d *Dialect) bool { return d.PositionLabel == label })
 		if !model.LegacyValidation.IsValidLabelName(label) || isPosition {
 			return Query{}, fmt.Errorf("cannot group by %q: give the name of a label that replicas have, such as %s", label, ModelLabel)
 		}
@@ -84,7 +86,7 @@ func (q Query) String() string {
 			strings.Join(slices.Concat(q.labels, extraLabels), ", "), expression, partLabel, d.Engine, part))
 	}
 	window := model.Duration(q.window)
-	for _, d := range Dialects {
+	for _, d := range q.dialects {
 		var counters []string
 		for _, quantity := range workQuantities {
 			series, ok := d.Series[quantity]
@@ -102,11 +104,11 @@ func (q Query) String() string {
 				add(d, part+"/"+roundedMark, fmt.Sprintf("max_over_time(%s[%s]) >= %g", selector, window, d.RoundedFrom))
 			}
 		}
-		add(d, downMark, fmt.Sprintf("count_over_time(%s[%s]) and on (job, instance) up == 0", counters[0], model.Duration(q.window+downMemory)))
-		for _, mark := range vllmV0Marks {
-			if strings.HasPrefix(mark, d.Prefix) {
-				add(d, v0Mark, fmt.Sprintf("count_over_time(%s[%s])", q.selector(Series{Name: mark}), window))
-			}
+		if counters != nil {
+			add(d, downMark, fmt.Sprintf("count_over_time(%s[%s]) and on (job, instance) up == 0", counters[0], model.Duration(q.window+downMemory)))
+		}
+		for _, mark := range d.ObsoleteMarks {
+			add(d, obsoleteMark, fmt.Sprintf("count_over_time(%s[%s])", q.selector(Series{Name: mark}), window))
 		}
 	}
 	return strings.Join(parts, "\nor ")
@@ -132,7 +134,7 @@ func (q Query) Increases(answer model.Vector) ([]Increase, error) {
 	replicas := map[string]*Increase{}
 	for _, sample := range answer {
 		engine, part, _ := strings.Cut(string(sample.Metric[partLabel]), "/")
-		at := slices.IndexFunc(Dialects, func(d *Dialect) bool { return d.Engine == engine })
+		at := slices.IndexFunc(q.dialects, func(d *Dialect) bool { return d.Engine == engine })
 		if at < 0 || !isCount(float64(sample.Value)) {
 			return nil, fmt.Errorf("the answer has a sample that no counter could give: %s", sample)
 		}
@@ -144,7 +146,7 @@ func (q Query) Increases(answer model.Vector) ([]Increase, error) {
 		}
 		key := labels.String() + engine
 		if replicas[key] == nil {
-			replicas[key] = &Increase{Labels: labels, Delta: Delta{Dialect: Dialects[at]}}
+			replicas[key] = &Increase{Labels: labels, Delta: Delta{Dialect: q.dialects[at]}}
 		}
 		if err := replicas[key].add(part, sample); err != nil {
 			return nil, fmt.Errorf("the answer's sample %s %w", sample, err)
@@ -163,8 +165,8 @@ func (q Query) Increases(answer model.Vector) ([]Increase, error) {
 
 func (r *Increase) add(part string, sample *model.Sample) error {
 	switch part {
-	case v0Mark:
-		r.Err = errVLLMV0
+	case obsoleteMark:
+		r.Err = r.Delta.Dialect.obsoleteError()
 		return nil
 	case downMark:
 		if r.Err == nil {

@@ -1,4 +1,4 @@
-package scrape
+package scrape_test
 
 import (
 	"errors"
@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"speceval/internal/engine"
+	"speceval/scrape"
+
 	"github.com/prometheus/common/model"
 )
 
@@ -15,7 +18,7 @@ func TestQueryQuotesMatchers(t *testing.T) {
 	for matcher, want := range map[string]string{
 		`pod=a"} or up{`: `pod="a\"} or up{"`, `pod != "a b"`: `pod!="a b"`, `pod=~a\d+`: `pod=~"a\\d+"`, `pod=`: `pod=""`,
 	} {
-		q, err := NewQuery(time.Minute, nil, []string{matcher})
+		q, err := engine.Dialects().NewQuery(time.Minute, nil, []string{matcher})
 		if err != nil || !strings.Contains(q.String(), want+"}[1m]") {
 			t.Errorf("%s: no %s in the query (%v)", matcher, want, err)
 		}
@@ -24,25 +27,25 @@ func TestQueryQuotesMatchers(t *testing.T) {
 
 func TestIncreases(t *testing.T) {
 	sample := func(instance, part string, value float64) *model.Sample {
-		return &model.Sample{Metric: model.Metric{"instance": model.LabelValue(instance), partLabel: model.LabelValue(part)}, Value: model.SampleValue(value)}
+		return &model.Sample{Metric: model.Metric{"instance": model.LabelValue(instance), "speceval_part": model.LabelValue(part)}, Value: model.SampleValue(value)}
 	}
-	q, _ := NewQuery(time.Minute, nil, nil)
-	vllm, llama := fmt.Sprint("vllm/", int(Tokens)), fmt.Sprint("llamacpp/", int(Tokens))
+	q, _ := engine.Dialects().NewQuery(time.Minute, nil, nil)
+	vllm, llama := fmt.Sprint("vllm/", int(scrape.Tokens)), fmt.Sprint("llamacpp/", int(scrape.Tokens))
 	got, err := q.Increases(model.Vector{
-		sample("a", vllm, 99.7), sample("a", "vllm/down", 1), sample("b", vllm, 5), sample("b", "vllm/v0", 1),
+		sample("a", vllm, 99.7), sample("a", "vllm/down", 1), sample("b", vllm, 5), sample("b", "vllm/obsolete", 1),
 		sample("c", llama, 10), sample("c", llama+"/rounded", 2e6),
 	})
 	if err != nil || len(got) != 3 {
 		t.Fatal(got, err)
 	}
-	if !errors.Is(got[0].Err, ErrDown) || *got[0].Delta.Count(Tokens) != 100 {
+	if !errors.Is(got[0].Err, scrape.ErrDown) || *got[0].Delta.Count(scrape.Tokens) != 100 {
 		t.Errorf("a replica that is down keeps what it did: %+v", got[0])
 	}
-	if !errors.Is(got[1].Err, ErrUnusable) || got[1].Delta.Count(Tokens) != nil || got[2].Delta.Count(Tokens) != nil {
+	if !errors.Is(got[1].Err, scrape.ErrUnusable) || got[1].Delta.Count(scrape.Tokens) != nil || got[2].Delta.Count(scrape.Tokens) != nil {
 		t.Errorf("V0's and rounded counters are not used: %+v", got[1:])
 	}
 	for _, bad := range []*model.Sample{
-		sample("a", vllm, math.NaN()), sample("a", "", 1), sample("a", "vllm/99", 1), sample("a", fmt.Sprint("vllm/", int(AcceptedPerPos)), 1),
+		sample("a", vllm, math.NaN()), sample("a", "", 1), sample("a", "vllm/99", 1), sample("a", fmt.Sprint("vllm/", int(scrape.AcceptedPerPos)), 1),
 	} {
 		if _, err := q.Increases(model.Vector{bad}); err == nil {
 			t.Errorf("%s was accepted", bad)

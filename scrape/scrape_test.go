@@ -1,4 +1,4 @@
-package scrape
+package scrape_test
 
 import (
 	"errors"
@@ -11,6 +11,9 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"speceval/internal/engine"
+	"speceval/scrape"
 
 	"pgregory.net/rapid"
 
@@ -30,9 +33,9 @@ vllm:spec_decode_num_accepted_tokens_total{engine="%[1]d"} %[4]d
 `, engine, drafts, proposed, accepted)
 }
 
-func parsed(t rapid.TB, pages ...string) (snapshots []Snapshot) {
+func parsed(t rapid.TB, pages ...string) (snapshots []scrape.Snapshot) {
 	for _, page := range pages {
-		s, err := Parse(strings.NewReader(page), nil)
+		s, err := engine.Dialects().Parse(strings.NewReader(page), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -77,7 +80,7 @@ trtllm_spec_decode_num_accepted_tokens_total 10
 			"llamacpp:spec_decode_num_drafts_total 400011\nllamacpp:spec_decode_num_draft_tokens_total 1.20003e+06\n", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			delta, err := Diff(parsed(t, c.before), parsed(t, c.after))
+			delta, err := scrape.Diff(parsed(t, c.before), parsed(t, c.after))
 			if got := delta.Spec(); err != nil || !reflect.DeepEqual(got, c.want) {
 				t.Errorf("got %+v, %v; want %+v", got, err, c.want)
 			}
@@ -93,7 +96,7 @@ func TestDiffNoticesRestarts(t *testing.T) {
 		"counters past their old value": {rank(0, 1, 3, 1) + "process_start_time_seconds 100\n", rank(0, 9, 27, 9) + "process_start_time_seconds 200\n"},
 		"only _created tells":           {rank(0, 1, 3, 1) + "vllm:generation_tokens_created 100\n", rank(0, 9, 27, 9) + "vllm:generation_tokens_created 200\n"},
 	} {
-		if _, err := Diff(parsed(t, pages[0]), parsed(t, pages[1])); !errors.Is(err, ErrRestarted) {
+		if _, err := scrape.Diff(parsed(t, pages[0]), parsed(t, pages[1])); !errors.Is(err, scrape.ErrRestarted) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -101,17 +104,17 @@ func TestDiffNoticesRestarts(t *testing.T) {
 
 func TestWorkersAreCountedOnce(t *testing.T) {
 	for page, want := range map[string]struct {
-		q     Quantity
+		q     scrape.Quantity
 		value float64
 	}{
 		`sglang:realtime_tokens_total{mode="decode",dp_rank="0",tp_rank="0"} 10
 sglang:realtime_tokens_total{mode="decode",dp_rank="0",tp_rank="1"} 10
 sglang:realtime_tokens_total{mode="decode",dp_rank="1",tp_rank="2"} 5
 sglang:realtime_tokens_total{mode="prefill_compute",dp_rank="1",tp_rank="2"} 900
-`: {LiveTokens, 15},
+`: {scrape.LiveTokens, 15},
 		`vllm:request_success_total{dynamo_component="prefill"} 3
 vllm:request_success_total{dynamo_component="backend"} 3
-`: {Requests, 3},
+`: {scrape.Requests, 3},
 	} {
 		if got, _ := parsed(t, page)[0].Value(want.q); got != want.value {
 			t.Errorf("got %v, want %v from\n%s", got, want.value, page)
@@ -132,8 +135,9 @@ vllm:generation_tokens_total{engine="0"} 20
 process_start_time_seconds 1700000000.5
 # EOF
 `
-	s, err := Parse(strings.NewReader(page), http.Header{"Content-Type": {"application/openmetrics-text; version=1.0.0; charset=utf-8"}})
-	if got := [4]float64{s.values[Drafts], s.values[Steps], s.values[Tokens], s.Started}; err != nil || got != [4]float64{7, 9, 20, 1700000000.5} {
+	s, err := engine.Dialects().Parse(strings.NewReader(page), http.Header{"Content-Type": {"application/openmetrics-text; version=1.0.0; charset=utf-8"}})
+	value := func(q scrape.Quantity) float64 { v, _ := s.Value(q); return v }
+	if got := [4]float64{value(scrape.Drafts), value(scrape.Steps), value(scrape.Tokens), s.Started}; err != nil || got != [4]float64{7, 9, 20, 1700000000.5} {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
@@ -151,7 +155,7 @@ func TestUnusablePages(t *testing.T) {
 		"vllm:generation_tokens_total 1\nvllm:generation_tokens_total 1\n":         "twice",
 		"vllm:spec_decode_num_accepted_tokens_per_pos_total{position=\"1e9\"} 1\n": "position",
 	} {
-		if _, err := Parse(strings.NewReader(page), nil); !errors.Is(err, ErrUnusable) || !strings.Contains(err.Error(), want) {
+		if _, err := engine.Dialects().Parse(strings.NewReader(page), nil); !errors.Is(err, scrape.ErrUnusable) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", page, err, want)
 		}
 	}
@@ -165,7 +169,7 @@ func TestEndlessPageIsRefused(t *testing.T) {
 	}))
 	defer server.Close()
 	address, _ := url.Parse(server.URL)
-	if _, err := (&Endpoint{URL: address, Client: server.Client()}).Read(t.Context()); err == nil || !strings.Contains(err.Error(), "larger than 32 MiB") {
+	if _, err := (&scrape.Endpoint{Dialects: engine.Dialects(), URL: address, Client: server.Client()}).Read(t.Context()); err == nil || !strings.Contains(err.Error(), "larger than 32 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -196,7 +200,7 @@ func TestDiffRecoversTheSteps(t *testing.T) {
 			}
 			before, after = append(before, earlier), append(after, later)
 		}
-		delta, err := Diff(parsed(t, before...), parsed(t, after...))
+		delta, err := scrape.Diff(parsed(t, before...), parsed(t, after...))
 		if err != nil || !reflect.DeepEqual(delta.Spec().Histogram(), want) || delta.Spec().Check() != nil {
 			t.Fatalf("got %+v, %v; want the histogram %v", delta.Spec(), err, want)
 		}
@@ -211,13 +215,13 @@ func FuzzParse(f *testing.F) {
 	f.Add(string(capture), rank(0, 3, 9, 2, 1))
 	f.Add(rank(0, 0, 0, 0, 0, 0), rank(0, 3, 9, 2))
 	f.Fuzz(func(t *testing.T, first, second string) {
-		before, err1 := Parse(strings.NewReader(first), nil)
-		after, err2 := Parse(strings.NewReader(second), nil)
+		before, err1 := engine.Dialects().Parse(strings.NewReader(first), nil)
+		after, err2 := engine.Dialects().Parse(strings.NewReader(second), nil)
 		if err1 != nil || err2 != nil {
 			return
 		}
-		delta, err := Diff([]Snapshot{before}, []Snapshot{after})
-		for q := range quantities {
+		delta, err := scrape.Diff([]scrape.Snapshot{before}, []scrape.Snapshot{after})
+		for q := range scrape.Waiting + 1 {
 			if count := delta.Count(q); err == nil && count != nil && *count < 0 {
 				t.Errorf("quantity %d moved by %d", q, *count)
 			}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/http"
 	"slices"
@@ -23,11 +24,6 @@ var ErrUnusable = errors.New("no usable metrics")
 
 // ErrNoCounters is the ErrUnusable of a page that may have counters after the first request.
 var ErrNoCounters = fmt.Errorf("%w: the page has no known engine's counters", ErrUnusable)
-
-// ErrDynamoFrontEnd is the ErrUnusable of a Dynamo front end.
-var ErrDynamoFrontEnd = fmt.Errorf("%w: this is Dynamo's front end; give each worker's DYN_SYSTEM_PORT as a --metrics-url", ErrUnusable)
-
-var errVLLMV0 = fmt.Errorf("%w: these are vLLM V0's counters, which have no step count and count tokens after a rejection as accepted; upgrade vLLM", ErrUnusable)
 
 // Snapshot is one reading of one endpoint.
 type Snapshot struct {
@@ -50,18 +46,19 @@ func (s Snapshot) Value(q Quantity) (float64, bool) { return s.values[q], s.pres
 func (s Snapshot) Positions() int { return len(s.perPos) }
 
 // Parse reads a metrics page. header is the response's, and may be nil.
-func Parse(body io.Reader, header http.Header) (Snapshot, error) {
+func (all Dialects) Parse(body io.Reader, header http.Header) (Snapshot, error) {
 	samples, err := decode(body, header)
 	if err != nil {
 		return Snapshot{}, err
 	}
-	dialect, err := recognise(samples)
+	dialect, err := all.recognise(samples)
 	if err != nil {
 		return Snapshot{}, err
 	}
 	s := Snapshot{Dialect: dialect, Started: startTime(samples, dialect, header), counters: map[string]float64{}}
 	for q, series := range dialect.Series {
-		if err := s.add(q, series, samples[series.Name]); err != nil {
+		counted := slices.DeleteFunc(slices.Clone(samples[series.Name]), all.repeated)
+		if err := s.add(q, series, counted); err != nil {
 			return Snapshot{}, fmt.Errorf("%w: %s %w", ErrUnusable, series.Name, err)
 		}
 	}
@@ -97,31 +94,26 @@ func decode(body io.Reader, header http.Header) (map[string]model.Vector, error)
 	}
 }
 
-func recognise(samples map[string]model.Vector) (*Dialect, error) {
-	for _, mark := range vllmV0Marks {
-		if samples[mark] != nil {
-			return nil, errVLLMV0
-		}
+func (all Dialects) recognise(samples map[string]model.Vector) (*Dialect, error) {
+	names := slices.Collect(maps.Keys(samples))
+	hasPrefix := func(d *Dialect) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, d.Prefix) })
 	}
-	hasPrefix := func(prefix string) bool {
-		for name := range samples {
-			if strings.HasPrefix(name, prefix) {
-				return true
+	err := ErrNoCounters
+	for _, d := range all {
+		if slices.ContainsFunc(d.ObsoleteMarks, func(mark string) bool { return samples[mark] != nil }) {
+			return nil, d.obsoleteError()
+		}
+		for _, series := range d.Series {
+			if samples[series.Name] != nil || (d.Lazy && hasPrefix(d)) {
+				return d, nil
 			}
 		}
-		return false
-	}
-	for _, dialect := range Dialects {
-		for _, series := range dialect.Series {
-			if samples[series.Name] != nil || (dialect.Lazy && hasPrefix(dialect.Prefix)) {
-				return dialect, nil
-			}
+		if d.FrontEnd != "" && hasPrefix(d) {
+			err = FrontEndError{d}
 		}
 	}
-	if hasPrefix(dynamoFrontEndPrefix) {
-		return nil, ErrDynamoFrontEnd
-	}
-	return nil, ErrNoCounters
+	return nil, err
 }
 
 // startTime takes the best sign of a process's age. A lazy counter's creation time is none.
@@ -145,7 +137,7 @@ func (s *Snapshot) add(q Quantity, series Series, samples model.Vector) error {
 	ranks := map[model.LabelValue]float64{}
 	for _, sample := range samples {
 		labels, value := sample.Metric, float64(sample.Value)
-		if (series.Label != "" && string(labels[model.LabelName(series.Label)]) != series.Value) || labels[dynamoRoleLabel] == dynamoPrefillRole {
+		if series.Label != "" && string(labels[model.LabelName(series.Label)]) != series.Value {
 			continue
 		}
 		key := labels.String()

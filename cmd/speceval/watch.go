@@ -16,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"speceval/internal/access"
+	"speceval/internal/engine"
 	"speceval/internal/report"
 	"speceval/internal/watch"
 	"speceval/scrape"
@@ -140,7 +141,7 @@ func openReplicas(c *cli.Context, con *console) (readInterval, error) {
 			return nil, fmt.Errorf("--metrics-url: %w", err)
 		}
 		acc.Trust(address)
-		endpoints = append(endpoints, &scrape.Endpoint{URL: address, Client: acc.HTTP()})
+		endpoints = append(endpoints, &scrape.Endpoint{Dialects: engine.Dialects(), URL: address, Client: acc.HTTP()})
 	}
 	interval := c.Duration("interval")
 	scraper, err := watch.StartScraper(c.Context, endpoints, max(interval/2, minScrapeTimeout), acc.Mask)
@@ -167,7 +168,7 @@ func openFleet(c *cli.Context, con *console) (readInterval, error) {
 		end = func() time.Time { return at }
 	}
 	by := strings.Split(strings.ReplaceAll(strings.Join(c.StringSlice("by"), ","), " ", ""), ",")
-	query, err := scrape.NewQuery(time.Duration(window), by, c.StringSlice("match"))
+	query, err := engine.Dialects().NewQuery(time.Duration(window), by, c.StringSlice("match"))
 	if err != nil {
 		return nil, err
 	}

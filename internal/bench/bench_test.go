@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"speceval/internal/client"
+	"speceval/internal/engine"
 	"speceval/specdecode"
 	"speceval/specdecode/stats"
 )
@@ -93,7 +94,7 @@ func TestStepsFromPasses(t *testing.T) {
 		{66, 3000, nil, 63},
 		{9, 51, nil, -1},
 	} {
-		got := stepsFromPasses(c.passes, &specdecode.Record{Tokens: 64, PromptTokens: c.promptTokens, Spec: c.spec})
+		got := stepsFromPasses(c.passes, 512, &specdecode.Record{Tokens: 64, PromptTokens: c.promptTokens, Spec: c.spec})
 		if (got == nil) != (c.want < 0) || (got != nil && *got != c.want) {
 			t.Errorf("%+v: got %v", c, got)
 		}
@@ -103,7 +104,8 @@ func TestStepsFromPasses(t *testing.T) {
 // A first chunk of five tokens, then ten of one, 10 ms apart.
 func TestStepTimeNeedsEveryStepTimed(t *testing.T) {
 	for steps, want := range map[int]string{10: "10", 11: "absent"} {
-		reply := &client.Reply{Engine: client.EngineNamed("sglang"), Tokens: new(15), FinishReason: "length", Spec: &specdecode.Counts{Drafts: &steps, DraftTokens: 30, Accepted: 4}}
+		reply := &client.Reply{Engine: engine.Named("sglang"), Tokens: new(15), FinishReason: "length"}
+		reply.Spec = &specdecode.Counts{Drafts: &steps, DraftTokens: 30, Accepted: 4}
 		for i := range int32(11) {
 			reply.Chunks = append(reply.Chunks, client.Chunk{At: time.Duration(2+i) * 10 * time.Millisecond, Total: 5 + i})
 		}

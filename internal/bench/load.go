@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"speceval/internal/client"
+	"speceval/internal/engine"
 	"speceval/prompts"
 	"speceval/scrape"
 	"speceval/specdecode"
@@ -188,7 +189,7 @@ func (run *levelRun) send(ctx context.Context, i int, arrival time.Time) {
 	record.PromptHash, record.WaitSeconds = run.hashes[i], new(max(reply.Started.Sub(arrival), 0).Seconds())
 	run.level.Records = append(run.level.Records, record)
 	run.learn(reply, record)
-	if !record.Has(specdecode.BufferedStream) && !run.Client.Engine.ChunkIsToken {
+	if !record.Has(specdecode.BufferedStream) && run.Client.Engine.Chunk != engine.Token {
 		for j := 1; j < len(reply.Chunks); j++ {
 			run.gaps[int((reply.Chunks[j].At-reply.Chunks[j-1].At).Microseconds())]++
 		}

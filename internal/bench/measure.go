@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"speceval/internal/client"
+	"speceval/internal/engine"
 	"speceval/prompts"
 	"speceval/scrape"
 	"speceval/specdecode"
@@ -175,7 +176,7 @@ func (t *Target) countersFor(ctx context.Context, before []scrape.Snapshot, repl
 		return nil, nil
 	}
 	ours := usage{requests: 1, tokens: *cmp.Or(reply.Tokens, new(-1)), opening: max(reply.FirstChunkTokens(), 1)}
-	if t.Client.Engine.ChunkIsStep {
+	if t.Client.Engine.Chunk == engine.Step {
 		ours.steps = len(reply.Chunks) - 1
 	}
 	account, err := t.settle(ctx, before, ours)

@@ -10,7 +10,7 @@ import (
 func newRecord(q client.Question, reply *client.Reply, counted *scrape.Delta) specdecode.Record {
 	if counted != nil {
 		if seconds := counted.Work(0).DecodeSeconds; seconds != nil && *seconds > 0 {
-			reply.DecodeSeconds = seconds
+			reply.DecodeSeconds = *seconds
 		}
 	}
 	record := reply.Record()
@@ -49,7 +49,7 @@ func addCounters(record *specdecode.Record, d scrape.Delta) {
 	}
 	steps := d.Count(scrape.Steps)
 	if passes := d.Count(scrape.ForwardPasses); passes != nil {
-		steps = stepsFromPasses(*passes, record)
+		steps = stepsFromPasses(*passes, d.Dialect.SmallestBatch, record)
 	}
 	// A counter that stood still through a long reply is not counting steps.
 	if steps != nil && (*steps > 0 || record.Tokens <= 1) {
@@ -57,9 +57,8 @@ func addCounters(record *specdecode.Record, d scrape.Delta) {
 	}
 }
 
-// stepsFromPasses takes the prompt's batches out of llama.cpp's forward passes, where their number is certain.
-func stepsFromPasses(passes int, record *specdecode.Record) *int {
-	const smallestBatch = 512
+// stepsFromPasses takes the prompt's batches out of a server's forward passes, where their number is certain.
+func stepsFromPasses(passes, smallestBatch int, record *specdecode.Record) *int {
 	fewest := record.Tokens - 1
 	if record.Spec != nil {
 		fewest -= record.Spec.Accepted

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"speceval/internal/client"
+	"speceval/internal/engine"
 	"speceval/prompts"
 	"speceval/scrape"
 	"speceval/specdecode"
@@ -122,7 +123,7 @@ func (t *Target) findMetrics(ctx context.Context) error {
 		t.noMetrics = "--metrics-url is none"
 		return nil
 	}
-	if t.Client.Engine == client.Generic || len(t.MetricsURLs) == 0 {
+	if t.Client.Engine == engine.Generic || len(t.MetricsURLs) == 0 {
 		if err := t.probeMetrics(ctx); err != nil {
 			return err
 		}
@@ -154,36 +155,30 @@ func (t *Target) findMetrics(ctx context.Context) error {
 // endpoint is the same for the same URL, so that it remembers which processes have answered.
 func (t *Target) endpoint(u *url.URL) *scrape.Endpoint {
 	if t.known[*u] == nil {
-		t.known[*u] = &scrape.Endpoint{URL: u, Client: t.HTTP, Mask: t.Mask}
+		t.known[*u] = &scrape.Endpoint{URL: u, Client: t.HTTP, Mask: t.Mask, Dialects: engine.Dialects()}
 	}
 	return t.known[*u]
 }
 
 // probeMetrics tries the server's own address. Its metrics also tell an engine that hid its name.
 func (t *Target) probeMetrics(ctx context.Context) error {
-	paths := []string{t.Client.Engine.MetricsPath}
-	if t.Client.Engine == client.Generic {
-		paths = []string{"prometheus/metrics", "metrics"} // TensorRT-LLM's first: reading its /metrics does harm
-	}
 	t.noMetrics = "the server has no metrics of its own"
-	for _, path := range paths {
-		if path == "" {
-			break
-		}
+	for _, path := range t.Client.Engine.MetricsPaths() {
 		endpoint := t.endpoint(t.Client.Route(path))
 		snapshot, err := endpoint.Read(ctx)
+		frontEnd, isFrontEnd := errors.AsType[scrape.FrontEndError](err)
 		switch {
 		case err == nil:
 			t.endpoints, t.last = []*scrape.Endpoint{endpoint}, []scrape.Snapshot{snapshot}
-			if t.Client.Engine == client.Generic {
-				t.Client.Engine = client.EngineNamed(snapshot.Dialect.Engine)
+			if t.Client.Engine == engine.Generic {
+				t.Client.Engine = engine.Named(snapshot.Dialect.Engine)
 			}
 			return nil
-		case errors.Is(err, scrape.ErrDynamoFrontEnd):
-			t.Client.Engine = client.Dynamo
+		case isFrontEnd:
+			t.Client.Engine = engine.Named(frontEnd.Dialect.Engine)
 		case errors.Is(err, scrape.ErrReplicas):
 			return err
-		case !errors.Is(err, scrape.ErrUnusable) && t.Client.Engine != client.Generic:
+		case !errors.Is(err, scrape.ErrUnusable) && t.Client.Engine != engine.Generic:
 			// It may be a passing fault, and to go on would cost a whole run's acceptance.
 			return fmt.Errorf("%w\n  Try again, or pass --metrics-url none to measure speed alone", err)
 		}
@@ -219,7 +214,7 @@ func (t *Target) awaitServer(ctx context.Context, limit time.Duration) error {
 
 // learn takes in what a reply reveals of the server.
 func (t *Target) learn(reply *client.Reply, record specdecode.Record) {
-	if t.Client.Engine != client.Generic { // hosted APIs change theirs from one reply to the next
+	if t.Client.Engine != engine.Generic { // hosted APIs change theirs from one reply to the next
 		t.Server.Fingerprint = cmp.Or(t.Server.Fingerprint, reply.Fingerprint)
 	}
 	t.Server.K = max(t.Server.K, reply.K)

@@ -141,6 +141,9 @@ func (c *Client) take(data []byte, e *event, reply *Reply) error {
 		return &Error{Cause: Malformed, Message: "the server sent an event that cannot be read: " + c.quote(string(data))}
 	}
 	reply.add(e, reply.Elapsed)
+	if reply.FinishReason != "" || len(e.Choices) == 0 { // no engine has its statistics in a chunk of text
+		reply.Stats.Read(data)
+	}
 	return nil
 }
 

@@ -1,3 +1,4 @@
+// Package client talks to an LLM server: which models it has, how to ask it, and one timed reply.
 package client
 
 import (
@@ -15,6 +16,7 @@ import (
 	"github.com/openai/openai-go/v3/option"
 
 	"speceval/internal/access"
+	"speceval/internal/engine"
 )
 
 const (
@@ -25,7 +27,7 @@ const (
 
 // Client is a connection to one server. Once set up, it is safe for concurrent use.
 type Client struct {
-	Engine *Engine
+	Engine *engine.Engine
 	Model  string
 
 	modelRoot string
@@ -44,7 +46,7 @@ func New(target *url.URL, credentials *access.Access, silence time.Duration) *Cl
 	root := *target
 	root.Path, root.RawPath = strings.TrimRight(root.Path, "/"), ""
 	root.Path = strings.TrimSuffix(strings.TrimSuffix(root.Path, "/chat/completions"), "/v1")
-	c := &Client{Engine: Generic, root: &root, access: credentials, http: credentials.HTTP(), silence: silence}
+	c := &Client{Engine: engine.Generic, root: &root, access: credentials, http: credentials.HTTP(), silence: silence}
 	// Unlike openai.NewClient, this reads no OPENAI_* variable.
 	c.chat = openai.NewChatCompletionService(
 		option.WithBaseURL(access.Public(&root)+"/v1/"), option.WithHTTPClient(c), option.WithMaxRetries(0))

@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	json "github.com/goccy/go-json"
+	"github.com/tidwall/gjson"
 
+	"speceval/internal/engine"
 	"speceval/specdecode"
 )
 
@@ -48,17 +50,21 @@ func (c *Client) Ping(ctx context.Context) error {
 func (c *Client) Identify(ctx context.Context) (Models, error) {
 	models, err := c.listModels(ctx)
 	if len(models.Data) > 0 {
-		c.Engine = findEngine(func(e *Engine) bool { return slices.Contains(e.ownedBy, models.Data[0].OwnedBy) })
+		c.Engine = engine.ByOwner(models.Data[0].OwnedBy)
 	}
 	return models, err
 }
 
 // ChooseModel sets Model, once the metrics have had their say about Engine. wanted may be empty.
 func (c *Client) ChooseModel(models Models, wanted string) (specdecode.Server, error) {
-	// mlx-lm lists its whole download cache, without owners, and loads whichever model a request names.
-	if c.Engine == Generic && len(models.Data) > 1 && models.Data[0].OwnedBy == "" {
-		c.Engine, wanted = mlx, cmp.Or(wanted, "default_model")
+	var owners []string
+	for _, m := range models.Data {
+		owners = append(owners, m.OwnedBy)
 	}
+	if c.Engine == engine.Generic {
+		c.Engine = engine.ByList(owners)
+	}
+	wanted = cmp.Or(wanted, c.Engine.DefaultModel)
 	model, err := c.choose(models.Data, wanted)
 	c.Model, c.modelRoot = cmp.Or(wanted, model.ID), model.Root
 	return specdecode.Server{ModelRoot: c.quote(model.Root), MaxModelLen: model.MaxModelLen}, err
@@ -66,7 +72,7 @@ func (c *Client) ChooseModel(models Models, wanted string) (specdecode.Server, e
 
 func (c *Client) choose(models []listedModel, wanted string) (listedModel, error) {
 	var names []string
-	var served []listedModel // without adapters, aliases and mistral.rs's stand-in
+	var served []listedModel // without adapters, aliases, or a "default" that stands for another
 	for _, m := range models {
 		if wanted != "" && (m.ID == wanted || slices.Contains(m.Aliases, wanted)) {
 			return m, nil
@@ -79,7 +85,7 @@ func (c *Client) choose(models []listedModel, wanted string) (listedModel, error
 	}
 	list := c.quote(strings.Join(names, ", "))
 	switch {
-	case wanted != "" && (c.Engine.anyModel || len(models) == 0):
+	case wanted != "" && (c.Engine.AnyModel || len(models) == 0):
 		return listedModel{}, nil
 	case wanted != "":
 		return listedModel{}, badSetting(fmt.Sprintf("%s has no model %q; it serves %s", c.Address(), wanted, list))
@@ -91,77 +97,17 @@ func (c *Client) choose(models []listedModel, wanted string) (listedModel, error
 	return served[0], nil
 }
 
-// serverInfo is all that is kept from the routes that describe a server. The rest can hold its keys.
-type serverInfo struct {
-	Version   string `json:"version"`
-	BuildInfo string `json:"build_info"` // llama.cpp
-	Build     struct {
-		Version string `json:"version"` // mistral.rs
-	} `json:"build"`
-
-	VLLM struct {
-		Speculation struct {
-			Method    string `json:"method"`
-			Model     string `json:"model"`
-			K         int    `json:"num_speculative_tokens"`
-			Rejection string `json:"rejection_sample_method"`
-		} `json:"speculative_config"`
-	} `json:"vllm_config"`
-
-	Algorithm       json.RawMessage `json:"speculative_algorithm"` // SGLang; null without speculation
-	DraftModel      string          `json:"speculative_draft_model_path"`
-	DraftTokens     int             `json:"speculative_num_draft_tokens"`
-	Depth           int             `json:"speculative_num_steps"`
-	Branches        int             `json:"speculative_eagle_topk"`
-	ThresholdSingle *float64        `json:"speculative_accept_threshold_single"`
-	ThresholdSum    *float64        `json:"speculative_accept_threshold_acc"`
-}
-
-// Describe adds what the engine says of itself. A route that is missing or closed adds nothing.
+// Describe adds what the engine says of itself.
 func (c *Client) Describe(ctx context.Context, server *specdecode.Server) {
 	server.Engine = c.Engine.Name
-	if c.Engine.NeverSpeculates {
-		server.Speculating = new(false)
+	if c.Engine.Describe == nil {
+		return
 	}
-	for _, route := range c.Engine.infoPaths {
-		if route == "slots" {
-			slots, _ := lookUp[[]struct{ Speculative *bool }](ctx, c, route, nil)
-			if len(slots) > 0 {
-				server.Speculating = slots[0].Speculative
-			}
-		} else if info, err := lookUp[serverInfo](ctx, c, route, nil); err == nil {
-			info.addTo(server)
-		}
-	}
+	c.Engine.Describe(func(route string) gjson.Result {
+		page, _ := lookUp[json.RawMessage](ctx, c, route, nil) // many servers keep these routes closed
+		return gjson.ParseBytes(page)
+	}, server)
 	for _, text := range []*string{&server.Version, &server.Method, &server.DraftModel} {
 		*text = c.quote(*text)
-	}
-}
-
-func (info serverInfo) addTo(server *specdecode.Server) {
-	server.Version = cmp.Or(server.Version, info.Version, info.BuildInfo, info.Build.Version)
-	if spec := info.VLLM.Speculation; spec.Method != "" {
-		server.Speculating, server.Method, server.K = new(true), spec.Method, spec.K
-		if spec.Model != spec.Method {
-			server.DraftModel = spec.Model
-		}
-		if spec.Rejection == "synthetic" || spec.Rejection == "fly" {
-			server.Lossy = "rejection_sample_method is " + spec.Rejection
-		}
-	}
-	if info.Algorithm != nil {
-		server.Speculating = new(isSet(info.Algorithm))
-	}
-	if isSet(info.Algorithm) {
-		server.Method, server.DraftModel = strings.ToLower(strings.Trim(string(info.Algorithm), `"`)), info.DraftModel
-		server.K, server.Tree = max(info.DraftTokens-1, 0), info.Branches > 1
-		if server.Tree {
-			server.K = info.Depth
-		}
-		for _, threshold := range []*float64{info.ThresholdSingle, info.ThresholdSum} {
-			if threshold != nil && *threshold < 1 {
-				server.Lossy = "a speculative_accept_threshold is below 1"
-			}
-		}
 	}
 }

@@ -1,31 +1,17 @@
 package client
 
 import (
-	"cmp"
-
 	json "github.com/goccy/go-json"
 
 	"speceval/specdecode"
 )
 
-// event is a stream's chunk or a whole reply, with every engine's additions.
+// event is a stream's chunk or a whole reply.
 type event struct {
 	Choices     []choice        `json:"choices"`
 	Usage       *usage          `json:"usage"`
 	Error       json.RawMessage `json:"error"`
 	Fingerprint string          `json:"system_fingerprint"`
-
-	Metrics struct {
-		Stats *stepStats `json:"speculative_decoding"`
-	} `json:"metrics"` // vLLM
-	SGLang struct {
-		Stats *stepStats `json:"spec_tokens_details"`
-	} `json:"sglext"`
-	Timings *struct {
-		DraftTokens int     `json:"draft_n"`
-		Accepted    int     `json:"draft_n_accepted"`
-		DecodeMS    float64 `json:"predicted_ms"`
-	} `json:"timings"` // llama.cpp
 }
 
 type usage struct {
@@ -44,7 +30,6 @@ type choice struct {
 	Logprobs     *struct {
 		Content []ratedToken `json:"content"`
 	} `json:"logprobs"`
-	Stats *stepStats `json:"speculative_decoding"` // TensorRT-LLM
 }
 
 type message struct {
@@ -61,35 +46,4 @@ type ratedToken struct {
 	Token   string       `json:"token"`
 	Logprob float64      `json:"logprob"`
 	Top     []ratedToken `json:"top_logprobs"`
-}
-
-// stepStats is one request's acceptance, under each engine's names.
-type stepStats struct {
-	Steps       *int  `json:"num_spec_steps"`
-	DraftTokens *int  `json:"num_draft_tokens"`
-	Accepted    *int  `json:"num_accepted_draft_tokens"`
-	Histogram   []int `json:"acceptance_histogram"`
-	K           int   `json:"num_spec_tokens"`
-
-	TRTDraftTokens *int `json:"total_draft_tokens"`
-	TRTAccepted    *int `json:"total_accepted_draft_tokens"`
-
-	SGLangSteps       *int  `json:"spec_verify_ct"`
-	SGLangDraftTokens *int  `json:"spec_num_proposed_drafts"`
-	SGLangAccepted    *int  `json:"spec_num_correct_drafts"`
-	SGLangHistogram   []int `json:"spec_correct_drafts_histogram"`
-}
-
-// counts is nil if a name is missing: these shapes are experimental, and a renamed count is not 0.
-func (s *stepStats) counts() *specdecode.Counts {
-	steps := cmp.Or(s.Steps, s.SGLangSteps)
-	proposed := cmp.Or(s.DraftTokens, s.TRTDraftTokens, s.SGLangDraftTokens)
-	accepted := cmp.Or(s.Accepted, s.TRTAccepted, s.SGLangAccepted)
-	if steps == nil || proposed == nil || accepted == nil {
-		return nil
-	}
-	return &specdecode.Counts{
-		Drafts: steps, DraftTokens: *proposed, Accepted: *accepted, Source: specdecode.FromResponse,
-		AcceptedPerPos: specdecode.PositionsFromHistogram(append(s.Histogram, s.SGLangHistogram...)),
-	}
 }

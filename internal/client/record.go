@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"speceval/internal/engine"
 	"speceval/specdecode"
 )
 
@@ -18,12 +19,12 @@ func (r *Reply) Record() specdecode.Record {
 		ToolCalls: r.ToolCalls, FinishReason: r.FinishReason, PromptTokens: r.PromptTokens, Spec: r.Spec,
 	}
 	record.Flags = specdecode.ReplyFlags(record)
-	if len(r.Chunks) > 0 && r.Engine.ChunkIsStep && (len(r.Chunks) > 1 || record.Tokens == 1) && !r.hidesTokens() {
+	if len(r.Chunks) > 0 && r.Engine.Chunk == engine.Step && (len(r.Chunks) > 1 || record.Tokens == 1) && !r.hidesTokens() {
 		record.Steps, record.StepsSource = new(len(r.Chunks)-1), specdecode.FromStream
 	}
 	switch {
-	case !r.streamed && r.DecodeSeconds != nil && record.Tokens > 1:
-		record.DecodeSeconds, record.DecodeTokens = r.DecodeSeconds, new(record.Tokens-1)
+	case !r.streamed && r.DecodeSeconds > 0 && record.Tokens > 1:
+		record.DecodeSeconds, record.DecodeTokens = new(r.DecodeSeconds), new(record.Tokens-1)
 	case len(r.Chunks) == 0:
 	case r.buffered():
 		record.Flags = append(record.Flags, specdecode.BufferedStream)
@@ -81,7 +82,7 @@ func (r *Reply) FirstChunkTokens() int {
 	bySize := int(math.Round(float64(first.Bytes) * float64(tokens) / float64(max(r.textBytes(), 1))))
 	slack := max(1, tokens/50)
 	switch {
-	case most-1 <= slack, bySize < 3 && (r.Engine.ChunkIsToken || r.Engine.ChunkIsStep): // those send the first token alone
+	case most-1 <= slack, bySize < 3 && r.Engine.Chunk != 0: // those send the first token alone
 		return 1
 	case bySize >= most:
 		return most
@@ -110,7 +111,7 @@ func (r *Reply) buffered() bool {
 	start := r.Chunks[0].At
 	span := r.Chunks[gaps].At - start
 	switch {
-	case r.DecodeSeconds != nil && span < time.Duration(0.9**r.DecodeSeconds*float64(time.Second))-50*time.Millisecond:
+	case span < time.Duration(0.9*r.DecodeSeconds*float64(time.Second))-50*time.Millisecond:
 		return true // the server says that it took longer
 	case opening >= many, opening >= 3 && 2*rushed > gaps:
 		return true

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"speceval/internal/engine"
 	"speceval/specdecode"
 )
 
@@ -17,7 +18,7 @@ type Chunk struct {
 
 // Reply is one finished request, as it arrived.
 type Reply struct {
-	Engine  *Engine
+	Engine  *engine.Engine
 	Started time.Time
 	Elapsed time.Duration
 	Chunks  []Chunk // empty without a stream
@@ -28,9 +29,7 @@ type Reply struct {
 	ToolCalls    []specdecode.ToolCall
 	Fingerprint  string
 
-	Spec          *specdecode.Counts // the response's own statistics
-	K             int
-	DecodeSeconds *float64 // by the server's clock
+	engine.Stats
 
 	streamed, traced  bool
 	reasoning, answer strings.Builder
@@ -50,21 +49,8 @@ func (r *Reply) add(e *event, at time.Duration) {
 		r.reasoningTokens = e.Usage.Details.Reasoning
 	}
 	r.Fingerprint = cmp.Or(r.Fingerprint, e.Fingerprint)
-	stats := cmp.Or(e.Metrics.Stats, e.SGLang.Stats)
 	if len(e.Choices) > 0 {
 		r.addChoice(&e.Choices[0], total, at)
-		stats = cmp.Or(stats, e.Choices[0].Stats)
-	}
-	if stats != nil {
-		r.Spec, r.K = stats.counts(), stats.K
-	}
-	if t := e.Timings; t != nil {
-		if t.DraftTokens > 0 {
-			r.Spec = &specdecode.Counts{DraftTokens: t.DraftTokens, Accepted: t.Accepted, Source: specdecode.FromResponse}
-		}
-		if t.DecodeMS > 0 {
-			r.DecodeSeconds = new(t.DecodeMS / 1000)
-		}
 	}
 }
 

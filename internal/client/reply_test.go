@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"speceval/internal/access"
+	"speceval/internal/engine"
 	"speceval/prompts"
 	"speceval/specdecode"
 )
@@ -55,8 +56,8 @@ func steady(from, gap float64, count, each, before int) (events []timed) {
 	return events
 }
 
-func replyOf(t *testing.T, engine string, events []timed) *Reply {
-	c, reply := clientFor(t, "localhost", time.Second), &Reply{Engine: EngineNamed(engine), streamed: true, traced: true}
+func replyOf(t *testing.T, name string, events []timed) *Reply {
+	c, reply := clientFor(t, "localhost", time.Second), &Reply{Engine: engine.Named(name), streamed: true, traced: true}
 	var e event
 	for _, next := range events {
 		reply.Elapsed = time.Duration(next.ms * float64(time.Millisecond))
@@ -256,7 +257,7 @@ func FuzzStream(f *testing.F) {
 		`[{"token":"a","logprob":-1,"top_logprobs":[{"token":"b","logprob":-1}]}]}}],"usage":{"completion_tokens":1}}` + "\n\n"))
 	c := clientFor(f, "localhost", time.Minute)
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		reply, silence := &Reply{Engine: EngineNamed("vllm"), streamed: true, Started: time.Now()}, time.NewTimer(time.Minute)
+		reply, silence := &Reply{Engine: engine.Named("vllm"), streamed: true, Started: time.Now()}, time.NewTimer(time.Minute)
 		defer silence.Stop()
 		if c.read(&http.Response{Body: io.NopCloser(bytes.NewReader(stream))}, reply, silence) != nil {
 			return

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"speceval/internal/engine"
 	"speceval/prompts"
 	"speceval/specdecode"
 )
@@ -70,25 +71,26 @@ func (c *Client) Template(r specdecode.Request, traced bool) (*Template, error) 
 		"top_p": encode(r.TopP), "frequency_penalty": encode(r.FrequencyPenalty), "seed": encode(r.Seed),
 	}
 	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return !isSet(value) })
-	maps.Copy(fields, e.fields)
+	maps.Copy(fields, e.Always)
 	maps.Copy(fields, r.ExtraBody)
 	if r.Stream {
 		options := map[string]bool{"include_usage": true}
-		if e.continuousUsage && (traced || !e.tokenIDs) {
+		if e.Takes.ContinuousUsage && (traced || !e.Takes.TokenIDs) {
 			options["continuous_usage_stats"] = true
 		}
 		fields["stream_options"] = encode(options)
-		if e.tokenIDs {
+		if e.Takes.TokenIDs {
 			fields["return_token_ids"] = encode(true)
 		}
 	}
 	if r.Logprobs {
 		fields["logprobs"], fields["top_logprobs"] = encode(true), encode(topLogprobs)
 	}
-	if r.IgnoreEOS = r.IgnoreEOS && (e.ignoreEOS || e == Generic); r.IgnoreEOS || e.ignoreEOS {
+	r.IgnoreEOS = r.IgnoreEOS && (e.Takes.IgnoreEOS || e == engine.Generic)
+	if r.IgnoreEOS || e.Takes.IgnoreEOS {
 		fields["ignore_eos"] = encode(r.IgnoreEOS)
 	}
-	if !e.templateKwargs {
+	if !e.Takes.TemplateKwargs {
 		r.ReasoningEffort = ""
 	}
 	if r.ReasoningEffort != "" {
@@ -128,7 +130,7 @@ func (c *Client) body(t *Template, q Question) []byte {
 	if q.Prompt.ToolChoice != nil {
 		parts = append(parts, []byte(`,"tool_choice":`), q.Prompt.ToolChoice)
 	}
-	if c.Engine.cacheSalt {
+	if c.Engine.Takes.CacheSalt {
 		parts = append(parts, []byte(`,"cache_salt":`), encode(q.Salt))
 	}
 	return slices.Concat(append(parts, []byte("}"))...)

@@ -134,7 +134,7 @@ func (c *Client) detokenize(ctx context.Context, ids []int) []string {
 
 // CountTokens is a prompt's length with its chat template, or 0 if the server has no route to tell.
 func (c *Client) CountTokens(ctx context.Context, t *Template, p prompts.Prompt) int {
-	if !c.Engine.tokenize {
+	if !c.Engine.Tokenize {
 		return 0
 	}
 	request := tokenizeRequest{Model: c.Model, Messages: p.Messages, TemplateKwargs: t.Fields["chat_template_kwargs"]}

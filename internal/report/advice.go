@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"speceval/internal/engine"
 	"speceval/internal/result"
 	"speceval/specdecode"
 	"speceval/specdecode/advise"
@@ -23,7 +24,8 @@ type Advice struct {
 func NewAdvice(advice advise.Advice, files []*result.File) Advice {
 	a := Advice{Advice: advice, files: files}
 	if a.BestK != nil {
-		a.Setting = serverSetting(files[a.Longest].Server.Server, *a.BestK)
+		server := files[a.Longest].Server
+		a.Setting = engine.Named(server.Engine).Setting(*a.BestK, server.Method)
 	}
 	a.Summary = a.summary()
 	return a
@@ -101,28 +103,4 @@ func (a Advice) breakEvenSummary() string {
 		return text
 	}
 	return text + " For a best k, add a run without speculation as --baseline, or a run at another k."
-}
-
-// serverSetting is how an engine is given a draft length, or told not to speculate.
-func serverSetting(s specdecode.Server, k int) string {
-	var on, off string
-	switch s.Engine {
-	case "vllm":
-		on, off = fmt.Sprintf(`"num_speculative_tokens": %d in --speculative-config`, k), "no --speculative-config"
-	case "sglang":
-		on, off = fmt.Sprintf("--speculative-num-draft-tokens %d", k+1), "no --speculative-algorithm"
-		if s.Method != "ngram" {
-			on = fmt.Sprintf("--speculative-num-steps %d --speculative-eagle-topk 1 %s", k, on)
-		}
-	case "llamacpp":
-		on, off = fmt.Sprintf("--spec-draft-n-max %d", k), "no --model-draft and no --spec-type"
-	case "tensorrt-llm":
-		on, off = fmt.Sprintf("max_draft_len: %d in speculative_config", k), "no speculative_config"
-	default:
-		on, off = fmt.Sprintf("a draft length of %d", k), "speculation off"
-	}
-	if k == 0 {
-		return off
-	}
-	return on
 }

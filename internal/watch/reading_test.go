@@ -19,7 +19,7 @@ func worked(model string, steps int, stepMS float64, positions ...int) Replica {
 	if positions != nil {
 		w.Spec = &specdecode.Counts{Drafts: &steps, DraftTokens: steps * len(positions), Accepted: accepted, AcceptedPerPos: positions}
 	}
-	return Replica{Labels: map[string]string{scrape.ModelLabel: model}, Traffic: trafficOf(w), work: w, dialect: scrape.Dialects[0]}
+	return Replica{Labels: map[string]string{scrape.ModelLabel: model}, Traffic: trafficOf(w), work: w, dialect: &scrape.Dialect{}}
 }
 
 func TestTotalIsARatioOfSums(t *testing.T) {
