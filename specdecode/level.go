@@ -42,8 +42,9 @@ type Level struct {
 	OutputTokens *stats.Distribution `json:"output_tokens,omitempty"`
 
 	Categories map[string]Summary `json:"categories,omitempty"`
-	Warnings   []Warning          `json:"warnings,omitempty"`
-	Work       *Work              `json:"counters,omitempty"` // absent unless the span was proved to be ours alone
+	Warnings   Warnings           `json:"warnings,omitempty"`
+	Work       *Work              `json:"counters,omitempty"`  // absent unless the span was proved to be ours alone
+	Discarded  []Attempt          `json:"discarded,omitempty"` // the requests that failed
 	Records    []Record           `json:"per_request"`
 }
 

@@ -11,6 +11,9 @@ type Run struct {
 	// Pairing is the same, and not empty, for runs whose servers were measured in turn.
 	Pairing string
 
+	StoppedEarly bool    // by a gate
+	Verdict      Verdict // of the gate that made it, if one did
+
 	Records  []Record
 	Levels   []Level
 	Overall  Summary

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -12,101 +13,107 @@ import (
 
 	"speceval/internal/access"
 	"speceval/internal/bench"
-	"speceval/internal/client"
 )
 
 const connectionGroup = "Connection:"
 
-func accessFlags() []cli.Flag {
+type accessOptions struct {
+	apiKey, caCert string
+	headers        cli.StringSlice
+	debug          bool
+}
+
+func (o *accessOptions) flags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Category: connectionGroup, Name: "api-key", EnvVars: []string{"SPECEVAL_API_KEY"}, Usage: "bearer `KEY`, sent to the server's origin only"},
-		&cli.StringSliceFlag{Category: connectionGroup, Name: "header", Usage: "extra `\"Name: value\"` for the server's origin"},
-		&cli.StringFlag{Category: connectionGroup, Name: "ca-cert", TakesFile: true, Usage: "PEM `FILE` of a private certificate authority"},
-		&cli.BoolFlag{Category: connectionGroup, Name: "debug-http", Usage: "print each request and response, with secrets masked"},
+		&cli.StringFlag{Category: connectionGroup, Name: "api-key", Destination: &o.apiKey,
+			EnvVars: []string{"SPECEVAL_API_KEY"}, Usage: "bearer `KEY`, sent to the server's origin only"},
+		&cli.StringSliceFlag{Category: connectionGroup, Name: "header", Destination: &o.headers,
+			Usage: "extra `\"Name: value\"` for the server's origin"},
+		&cli.StringFlag{Category: connectionGroup, Name: "ca-cert", Destination: &o.caCert, TakesFile: true,
+			Usage: "PEM `FILE` of a private certificate authority"},
+		&cli.BoolFlag{Category: connectionGroup, Name: "debug-http", Destination: &o.debug,
+			Usage: "print each request and response, with secrets masked"},
 	}
 }
 
-func newAccess(c *cli.Context, con *console) (*access.Access, error) {
-	return access.New(accessOptions(c, con))
-}
-
-func accessOptions(c *cli.Context, con *console) access.Options {
-	options := access.Options{APIKey: c.String("api-key"), Headers: c.StringSlice("header"), CACert: c.String("ca-cert")}
-	if c.Bool("debug-http") {
-		options.Debug = con.err
+func (o accessOptions) open(call invocation) (*access.Access, error) {
+	options := access.Options{APIKey: o.apiKey, Headers: o.headers.Value(), CACert: o.caCert}
+	if o.debug {
+		options.Debug = call.err
 	}
-	return options
+	return access.New(options)
 }
 
-func connectionFlags() []cli.Flag {
+// withoutCredentials is for another host than the model's server.
+func (o accessOptions) withoutCredentials() accessOptions {
+	return accessOptions{caCert: o.caCert, debug: o.debug}
+}
+
+// serverOptions is how to reach a server that is to be measured.
+type serverOptions struct {
+	accessOptions
+	prefix        string // of its flags' names
+	target, model string
+	port          int
+	metricsURLs   cli.StringSlice
+	wait, timeout time.Duration
+}
+
+func (o *serverOptions) flags() []cli.Flag {
 	return append([]cli.Flag{
-		&cli.StringFlag{Category: connectionGroup, Name: "target", Value: "http://localhost:8000", Usage: "the server's `URL`, with or without /v1"},
-		&cli.IntFlag{Category: connectionGroup, Name: "port", Usage: "short for --target http://localhost:`N`", DefaultText: "8000"},
-		&cli.StringFlag{Category: connectionGroup, Name: "model", Usage: "the model's `NAME`", DefaultText: "the served one"},
-		&cli.StringSliceFlag{Category: connectionGroup, Name: "metrics-url", Usage: "`URL` of each worker's or replica's metrics, or none"},
-		&cli.DurationFlag{Category: connectionGroup, Name: "wait", Usage: "wait up to `DURATION` for a server that is starting or restarting"},
-		&cli.DurationFlag{Category: connectionGroup, Name: "timeout", Value: 5 * time.Minute, Usage: "give a request up after `DURATION` of silence"},
-	}, accessFlags()...)
+		&cli.StringFlag{Category: connectionGroup, Name: "target", Destination: &o.target,
+			Value: "http://localhost:8000", Usage: "the server's `URL`, with or without /v1"},
+		&cli.IntFlag{Category: connectionGroup, Name: "port", Destination: &o.port,
+			Usage: "short for --target http://localhost:`N`", DefaultText: "8000"},
+		&cli.StringFlag{Category: connectionGroup, Name: "model", Destination: &o.model,
+			Usage: "the model's `NAME`", DefaultText: "the served one"},
+		&cli.StringSliceFlag{Category: connectionGroup, Name: "metrics-url", Destination: &o.metricsURLs,
+			Usage: "`URL` of each worker's or replica's metrics, or none"},
+		&cli.DurationFlag{Category: connectionGroup, Name: "wait", Destination: &o.wait,
+			Usage: "wait up to `DURATION` for a server that is starting or restarting"},
+		&cli.DurationFlag{Category: connectionGroup, Name: "timeout", Destination: &o.timeout,
+			Value: bench.DefaultPatience.Silence, Usage: "give a request up after `DURATION` of silence"},
+	}, o.accessOptions.flags()...)
 }
 
-// patience is a variable so that tests of a server in trouble need not wait.
-var patience = bench.DefaultPatience
-
-// serverOptions reads the connection flags.
-func serverOptions(c *cli.Context, con *console) (bench.Options, error) {
-	target := c.String("target")
-	if port := c.Int("port"); c.IsSet("port") {
-		if c.IsSet("target") {
-			return bench.Options{}, errors.New("give --target or --port, not both")
-		}
-		if port < 1 || port > math.MaxUint16 {
-			return bench.Options{}, fmt.Errorf("--port %d is not from 1 to 65535", port)
-		}
-		target = fmt.Sprintf("http://localhost:%d", port)
-	}
-	return optionsFor(c, con, "", target, accessOptions(c, con))
+// beside gives a second server the first one's waits and certificates, and none of its credentials.
+func (o serverOptions) beside(first serverOptions, prefix string) serverOptions {
+	o.prefix, o.wait, o.timeout, o.caCert, o.debug = prefix, first.wait, first.timeout, first.caCert, first.debug
+	return o
 }
 
-// baselineOptions reads the flags of a second server. It gets none of the first one's credentials.
-func baselineOptions(c *cli.Context, con *console) (bench.Options, error) {
-	credentials := accessOptions(c, con)
-	credentials.APIKey, credentials.Headers = c.String("baseline-api-key"), c.StringSlice("baseline-header")
-	return optionsFor(c, con, "baseline-", c.String("baseline-target"), credentials)
-}
-
-func optionsFor(c *cli.Context, con *console, prefix, address string, given access.Options) (bench.Options, error) {
-	if c.Duration("timeout") <= 0 || c.Duration("wait") < 0 {
-		return bench.Options{}, errors.New("--timeout must be positive, and --wait cannot be negative")
-	}
-	credentials, err := access.New(given)
-	if err != nil {
-		return bench.Options{}, err
-	}
-	target, err := credentials.Parse(address)
-	if err != nil {
-		return bench.Options{}, fmt.Errorf("--%starget: %w", prefix, err)
-	}
-	credentials.Trust(target)
-	options := bench.Options{
-		Client: client.New(target, credentials, c.Duration("timeout")), HTTP: credentials.HTTP(), Mask: credentials.Mask,
-		Model: c.String(prefix + "model"), Wait: c.Duration("wait"), Patience: patience,
-		Notify: con.Note,
-	}
-	addresses := c.StringSlice(prefix + "metrics-url")
-	if options.NoMetrics = slices.Equal(addresses, []string{"none"}); options.NoMetrics {
-		return options, nil
-	}
-	for _, address := range addresses {
-		if address == "none" {
-			return options, fmt.Errorf("--%smetrics-url none cannot be given with other URLs", prefix)
+func (o serverOptions) address(call invocation) (a bench.Address, err error) {
+	if call.gave(o.prefix + "port") {
+		if call.gave("target") {
+			return a, errors.New("give --target or --port, not both")
 		}
-		u, err := parseMetricsURL(credentials, address)
+		o.target, err = fmt.Sprintf("http://localhost:%d", o.port), inRange(call, "port", o.port, 1, math.MaxUint16)
+	}
+	if o.timeout <= 0 || o.wait < 0 {
+		return a, errors.New("--timeout must be positive, and --wait cannot be negative")
+	}
+	credentials, accessErr := o.open(call)
+	if err := cmp.Or(err, accessErr); err != nil {
+		return a, err
+	}
+	if a, err = bench.NewAddress(o.target, credentials); err != nil {
+		return a, fmt.Errorf("--%starget: %w", o.prefix, err)
+	}
+	a.Model, a.Patience.Start, a.Patience.Silence = o.model, o.wait, o.timeout
+	a.NoMetrics = slices.Contains(o.metricsURLs.Value(), "none")
+	for _, raw := range o.metricsURLs.Value() {
+		if (raw == "none") != a.NoMetrics {
+			return a, fmt.Errorf("--%smetrics-url none cannot be given with other URLs", o.prefix)
+		}
+		u, err := parseMetricsURL(credentials, raw)
 		if err != nil {
-			return options, fmt.Errorf("--%smetrics-url: %w", prefix, err)
+			return a, fmt.Errorf("--%smetrics-url: %w", o.prefix, err)
 		}
-		options.MetricsURLs = append(options.MetricsURLs, u)
+		if !a.NoMetrics {
+			a.MetricsURLs = append(a.MetricsURLs, u)
+		}
 	}
-	return options, nil
+	return a, nil
 }
 
 // parseMetricsURL takes a bare address to mean its /metrics.

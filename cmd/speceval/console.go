@@ -44,8 +44,8 @@ func (s *stream) isTerminal() bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// Note says what is going on, above any progress bar.
-func (con *console) Note(message string) {
+// note says what is going on, above any progress bar.
+func (con *console) note(message string) {
 	if con.bar != nil {
 		_ = con.bar.Clear() // the next request draws it again
 	}

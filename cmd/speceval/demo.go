@@ -2,20 +2,26 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"speceval/internal/experiment"
 	"speceval/internal/toy"
 )
 
 // toyBaselinePath is where the toy is served without speculation.
 const toyBaselinePath = "/baseline"
 
+type demoOptions struct{ out, serve string }
+
 func demoCommand(con *console) *cli.Command {
+	var o demoOptions
 	return &cli.Command{
 		Name:  "demo",
 		Usage: "measure a built-in toy engine: no server, download or GPU",
@@ -24,21 +30,23 @@ func demoCommand(con *console) *cli.Command {
    speceval demo
    speceval demo --serve localhost:8000`,
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "out", TakesFile: true, Usage: "keep the result in `FILE`, and the baseline's beside it"},
-			&cli.StringFlag{Name: "serve", Usage: "leave the toy running at `ADDRESS`, for the other commands"},
+			&cli.StringFlag{Name: "out", Destination: &o.out,
+				TakesFile: true, Usage: "keep the result in `FILE`, and the baseline's beside it"},
+			&cli.StringFlag{Name: "serve", Destination: &o.serve,
+				Usage: "leave the toy running at `ADDRESS`, for the other commands"},
 		},
-		Action: func(c *cli.Context) error { return demo(c, con) },
+		Action: action(con, o.run),
 	}
 }
 
-func demo(c *cli.Context, con *console) error {
-	if err := noArguments(c); err != nil {
+func (o *demoOptions) run(ctx context.Context, call invocation) error {
+	if err := call.noArguments(); err != nil {
 		return err
 	}
 	// The engine that is left running is another than the one measured, so early visitors spoil nothing.
 	var served string
-	if c.IsSet("serve") {
-		address, stop, err := serveToy(c.String("serve"))
+	if call.gave("serve") {
+		address, stop, err := serveToy(o.serve)
 		if err != nil {
 			return fmt.Errorf("--serve: %w", err)
 		}
@@ -51,28 +59,38 @@ func demo(c *cli.Context, con *console) error {
 	}
 	defer stop()
 
-	fmt.Fprint(con.out, "This is a toy engine: n-gram models that really draft and verify, with a modelled step time.\n",
+	fmt.Fprint(call.out, "This is a toy engine: n-gram models that really draft and verify, with a modelled step time.\n",
 		"Its figures show what speceval reports, and say nothing about any real model.\n\n")
-	if err := measureToy(c, con, address); err != nil {
-		if served != "" && c.Err() != nil {
+	if err := o.measure(ctx, call, address); err != nil {
+		if served != "" && ctx.Err() != nil {
 			return nil
 		}
 		return err
 	}
 	if served != "" {
-		con.Note(fmt.Sprintf("The toy is at %s, and without speculation at %[1]s%s. Ctrl-C stops it. Try:", served, toyBaselinePath))
-		fmt.Fprintf(con.err, "  speceval run --target %s\n", served)
-		<-c.Done()
+		call.note(fmt.Sprintf("The toy is at %s, and without speculation at %[1]s%s. Ctrl-C stops it. Try:", served, toyBaselinePath))
+		fmt.Fprintf(call.err, "  speceval run --target %s\n", served)
+		<-ctx.Done()
 	}
 	return nil
 }
 
-// measureToy is `speceval run` on the toy and its baseline.
-func measureToy(c *cli.Context, con *console, address string) error {
-	command := runCommand(con)
-	command.Action = func(run *cli.Context) error { return runTo(run, con, c.String("out")) }
-	args := []string{"run", "--target", address, "--baseline-target", address + toyBaselinePath, "--max-tokens", "64"}
-	return command.Run(cli.NewContext(c.App, nil, c), args...)
+// measure is a short run on the toy and its baseline, in turn.
+func (o *demoOptions) measure(ctx context.Context, call invocation, url string) error {
+	spec := experiment.Spec{Settings: experiment.DefaultSettings(), Provenance: buildProvenance()}
+	spec.Settings.Repeats, spec.Settings.Request.MaxTokens = 1, 64
+	bundled := promptOptions{perCategory: strconv.Itoa(experiment.DefaultPerCategory)}
+	baseline, baselineErr := serverOptions{target: url + toyBaselinePath, timeout: time.Minute}.address(call)
+	candidate, err := serverOptions{target: url, timeout: time.Minute}.address(call)
+	if err := cmp.Or(err, baselineErr, bundled.addTo(&spec, call)); err != nil {
+		return err
+	}
+	spec.Targets = inTurn(baseline, candidate, "", o.out)
+	measured, err := call.measure(ctx, spec)
+	if err != nil {
+		return err
+	}
+	return printRun(call.console, measured.Files)
 }
 
 func serveToy(address string) (url string, stop func(), err error) {

@@ -1,6 +1,14 @@
 package main
 
-import "speceval/internal/result"
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"speceval/internal/result"
+)
 
 // openResults reads the result files that a command was given.
 func openResults(paths []string) ([]*result.File, error) {
@@ -12,4 +20,22 @@ func openResults(paths []string) ([]*result.File, error) {
 		}
 	}
 	return files, nil
+}
+
+// outputPath is --out, or a dated name that is not taken.
+func outputPath(call invocation, out string) string {
+	if out != "" {
+		return out
+	}
+	stem := fmt.Sprintf("speceval-%s-%s", call.command, time.Now().Format("20060102-150405"))
+	for name, n := stem+".json", 2; ; name, n = fmt.Sprintf("%s-%d.json", stem, n), n+1 {
+		if taken, _ := filepath.Glob(name + "*"); len(taken) == 0 {
+			return name
+		}
+	}
+}
+
+func outFlag(into *string) cli.Flag {
+	return &cli.StringFlag{Name: "out", Destination: into, TakesFile: true, Usage: "the result `FILE`",
+		DefaultText: "a dated name"}
 }

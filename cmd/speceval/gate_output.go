@@ -1,13 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-
-	"github.com/urfave/cli/v2"
 
 	"speceval/internal/report"
 	"speceval/internal/result"
@@ -17,42 +16,34 @@ import (
 // stepSummaryVariable names the file that GitHub Actions shows on a job's page.
 const stepSummaryVariable = "GITHUB_STEP_SUMMARY"
 
-// checkGateOutputs finds a bad path before any GPU time is spent.
-func checkGateOutputs(c *cli.Context, inputs []string) error {
+// checkOutputs finds a bad path before any GPU time is spent.
+func (o *gateOptions) checkOutputs(inputs []string) error {
 	writer := map[string]string{}
-	for _, flag := range []string{"out", "junit", "markdown"} {
-		if c.String(flag) == "" {
+	for _, output := range []struct{ flag, path string }{{"out", o.out}, {"junit", o.junit}, {"markdown", o.markdown}} {
+		if output.path == "" {
 			continue
 		}
-		if err := result.CheckOutput(c.String(flag), inputs...); err != nil {
-			return err
-		}
-		path, err := filepath.Abs(c.String(flag))
-		if err != nil {
+		path, err := filepath.Abs(output.path)
+		if err := cmp.Or(result.CheckOutput(output.path, inputs...), err); err != nil {
 			return err
 		}
 		if other := writer[path]; other != "" {
-			return fmt.Errorf("--%s and --%s both name %s: give each its own file", other, flag, c.String(flag))
+			return fmt.Errorf("--%s and --%s both name %s: give each its own file", other, output.flag, output.path)
 		}
-		writer[path] = flag
+		writer[path] = output.flag
 	}
 	return nil
 }
 
 // announce gives the verdict in every format that was asked for, and as the exit code.
-func announce(c *cli.Context, con *console, outcome report.Gate) error {
-	con.warn(outcome.Warnings)
-	var err error
-	if c.Bool("json") {
-		err = printJSON(con, outcome)
-	} else {
-		_, err = fmt.Fprint(con.out, outcome.Table().Text())
+func (o *gateOptions) announce(call invocation, outcome report.Gate) error {
+	call.warn(outcome.Warnings)
+	err := call.print(outcome, o.json)
+	if o.junit != "" {
+		err = errors.Join(err, result.Replace(o.junit, outcome.WriteJUnit))
 	}
-	if path := c.String("junit"); path != "" {
-		err = errors.Join(err, result.Replace(path, outcome.WriteJUnit))
-	}
-	if path := c.String("markdown"); path != "" {
-		err = errors.Join(err, writeSummary(path, outcome.Markdown()))
+	if o.markdown != "" {
+		err = errors.Join(err, writeSummary(o.markdown, outcome.Markdown()))
 	}
 	switch {
 	case outcome.Verdict == specdecode.Regression:

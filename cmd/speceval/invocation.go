@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
+
+	"speceval/specdecode"
 
 	"github.com/urfave/cli/v2"
 )
@@ -30,4 +33,29 @@ func (call invocation) firstGiven(flags ...string) string {
 		return flags[i]
 	}
 	return ""
+}
+
+// optional is a flag's value if the user gave it, and otherwise nil.
+func optional[T any](call invocation, flag string, value T) *T {
+	if !call.gave(flag) {
+		return nil
+	}
+	return &value
+}
+
+// inRange checks a numeric flag that the user gave.
+func inRange[T int | float64](call invocation, flag string, value T, low, high float64) error {
+	if call.gave(flag) && !(low <= float64(value) && float64(value) <= high) {
+		return fmt.Errorf("--%s %v is not from %.10g to %.10g", flag, value, low, high)
+	}
+	return nil
+}
+
+// noArguments refuses a stray word, which is often a flag's second value.
+func (call invocation) noArguments() error {
+	if len(call.args) > 0 {
+		return fmt.Errorf("%s takes only flags, and was given %s besides: see speceval %[1]s --help",
+			call.command, specdecode.Plural(len(call.args), "word"))
+	}
+	return nil
 }

@@ -59,7 +59,7 @@ func TestLoadOfEightUsers(t *testing.T) {
 
 func TestLoadOfManyLargePrompts(t *testing.T) {
 	t.Chdir(t.TempDir())
-	s := contract{routes: ownedBy("acme"), ending: plainEnding}.serve(t)
+	s := servePlain(t, "acme")
 	holdUntil(s, 256)
 	got, _ := s.load(t, "--concurrency 256 --max-requests 256 --show-replies --timeout 60s", "--suffix", " More.", "--prompts", putFile(t, "p.txt", strings.Repeat("word ", 40000)+"end\nShort.\n"))
 	got.expect(t, 0, "--- reply 256", "one two three")
@@ -141,6 +141,9 @@ func TestLoadFaults(t *testing.T) {
 	}
 	got, f := s.load(t, "--concurrency 1,2 --max-requests 4 --max-tokens 20")
 	got.expect(t, 0, "2 failed (http_429 1, incomplete 1)", "at 2 streams, the counters are left out")
+	if failed := f.Levels[0].Discarded; len(failed) != 2 || !strings.Contains(failed[0].Reason, "slow down") {
+		t.Errorf("the stored failures are %+v", failed)
+	}
 	if len(s.sent()) != 8 || f.Levels[0].Tau == nil || f.Levels[1].Tau != nil || warned(f, specdecode.ForeignTraffic) == "" {
 		t.Errorf("%d requests, tau %v and %v", len(s.sent()), f.Levels[0].Tau, f.Levels[1].Tau)
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"speceval/internal/experiment"
+
 	"github.com/urfave/cli/v2"
 )
 
@@ -55,9 +57,11 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	if err == nil {
 		return 0
 	}
-	exit, ok := errors.AsType[exitError](err)
-	if !ok {
-		exit = exitError{exitUsage, err}
+	exit := exitError{exitUsage, err}
+	if _, brokeOff := errors.AsType[*experiment.Failure](err); brokeOff {
+		exit.code = exitFailed
+	} else if own, ok := errors.AsType[exitError](err); ok {
+		exit = own
 	}
 	if exit.err != nil {
 		fmt.Fprintln(con.err, "speceval:", err)

@@ -11,79 +11,75 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"speceval"
+	"speceval/internal/experiment"
 	"speceval/internal/result"
 	"speceval/prompts"
 )
 
 const promptGroup = "Prompts:"
 
-func promptFlags(perCategory string) []cli.Flag {
+type promptOptions struct {
+	path, categories, perCategory string
+	offset                        int
+	system, suffix                string
+}
+
+func (o *promptOptions) flags(perCategory string) []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Category: promptGroup, Name: "prompts", TakesFile: true, Usage: "JSON, JSON Lines, CSV, TSV or text `FILE`; - is stdin", DefaultText: "the bundled set"},
-		&cli.StringFlag{Category: promptGroup, Name: "categories", Usage: "only these, as `a,b`"},
-		&cli.StringFlag{Category: promptGroup, Name: "per-cat", Value: perCategory, Usage: "`N` prompts from each category, or all"},
-		&cli.IntFlag{Category: promptGroup, Name: "offset", Usage: "start at position `N` of each category", DefaultText: "40 if it has more than 40, else 0"},
-		&cli.StringFlag{Category: promptGroup, Name: "system", Usage: "system message `TEXT` for every prompt"},
+		&cli.StringFlag{Category: promptGroup, Name: "prompts", Destination: &o.path, TakesFile: true,
+			Usage: "JSON, JSON Lines, CSV, TSV or text `FILE`; - is stdin", DefaultText: "the bundled set"},
+		&cli.StringFlag{Category: promptGroup, Name: "categories", Destination: &o.categories,
+			Usage: "only these, as `a,b`"},
+		&cli.StringFlag{Category: promptGroup, Name: "per-cat", Destination: &o.perCategory, Value: perCategory,
+			Usage: "`N` prompts from each category, or all"},
+		&cli.IntFlag{Category: promptGroup, Name: "offset", Destination: &o.offset,
+			Usage: "start at position `N` of each category", DefaultText: "40 if it has more than 40, else 0"},
+		&cli.StringFlag{Category: promptGroup, Name: "system", Destination: &o.system,
+			Usage: "system message `TEXT` for every prompt"},
 	}
 }
 
-// selectPrompts reads the prompt flags, and notes in settings where the prompts came from.
-func selectPrompts(c *cli.Context, con *console, settings *result.Settings) ([]prompts.Prompt, error) {
-	var selection prompts.Selection
-	if text := c.String("per-cat"); text != "all" {
-		var err error
-		if selection.PerCategory, err = strconv.Atoi(text); err != nil || selection.PerCategory < 1 {
-			return nil, fmt.Errorf("--per-cat %q is not a positive number or all", text)
+// addTo gives a Spec its prompts, and notes where they came from.
+func (o *promptOptions) addTo(spec *experiment.Spec, call invocation) (err error) {
+	selection := prompts.Selection{Offset: optional(call, "offset", o.offset)}
+	if o.perCategory != "all" {
+		if selection.PerCategory, err = strconv.Atoi(o.perCategory); err != nil || selection.PerCategory < 1 {
+			return fmt.Errorf("--per-cat %q is not a positive number or all", o.perCategory)
 		}
 	}
-	if err := inRange(c, "offset", 0, math.MaxInt32); err != nil {
-		return nil, err
+	if err := inRange(call, "offset", o.offset, 0, math.MaxInt32); err != nil {
+		return err
 	}
-	if c.IsSet("offset") {
-		selection.Offset = new(c.Int("offset"))
-	}
-	if c.IsSet("categories") {
-		for name := range strings.SplitSeq(c.String("categories"), ",") {
+	if call.gave("categories") {
+		for name := range strings.SplitSeq(o.categories, ",") {
 			selection.Categories = append(selection.Categories, strings.TrimSpace(name))
 		}
 	}
-	all, err := readPrompts(c, con, settings)
+	all, err := o.read(call, &spec.Settings)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	settings.PromptsInFile = len(all)
-	chosen, err := prompts.Select(all, selection)
-	for i := range chosen {
-		chosen[i] = dress(c, chosen[i])
+	spec.Settings.PromptsInFile, spec.Inputs = len(all), append(spec.Inputs, o.path)
+	spec.Prompts, err = prompts.Select(all, selection)
+	for i, p := range spec.Prompts {
+		spec.Prompts[i] = p.WithSystem(o.system).WithSuffix(o.suffix)
 	}
-	return chosen, err
+	return err
 }
 
-func readPrompts(c *cli.Context, con *console, settings *result.Settings) ([]prompts.Prompt, error) {
-	path := c.String("prompts")
+func (o *promptOptions) read(call invocation, settings *result.Settings) ([]prompts.Prompt, error) {
 	switch {
-	case !c.IsSet("prompts"):
+	case !call.gave("prompts"):
 		return prompts.Read(strings.NewReader(speceval.BundledPrompts), "the bundled prompts")
-	case path == "-":
+	case o.path == "-":
 		settings.PromptFile = "stdin"
-		return prompts.Read(con.in, settings.PromptFile)
+		return prompts.Read(call.in, settings.PromptFile)
 	}
-	file, err := os.Open(path)
+	file, err := os.Open(o.path)
 	if err != nil {
 		return nil, fmt.Errorf("--prompts: %w", err)
 	}
 	defer file.Close()
-	settings.PromptFile = filepath.Base(path)
-	return prompts.Read(file, path)
-}
-
-// dress adds the user's system message and suffix to a prompt.
-func dress(c *cli.Context, p prompts.Prompt) prompts.Prompt {
-	if text := c.String("system"); text != "" {
-		p = p.WithSystem(text)
-	}
-	if text := c.String("suffix"); text != "" {
-		p = p.WithSuffix(text)
-	}
-	return p
+	settings.PromptFile = filepath.Base(o.path)
+	return prompts.Read(file, o.path)
 }

@@ -26,57 +26,46 @@ const (
 	pushFailed  specdecode.Code = "push_failed"
 )
 
-func pushFlag() cli.Flag {
-	return &cli.StringFlag{Name: "pushgateway", Usage: "push the result to the Pushgateway at `URL`; tell checkpoints apart with --label"}
-}
-
-// checkPush refuses a bad address before anything is measured.
-func checkPush(c *cli.Context) error {
-	if !c.IsSet("pushgateway") {
-		return nil
-	}
-	_, err := newGateway(c.String("pushgateway"), access.Options{})
-	return err
-}
-
-// push sends a result, finished or not, if the user asked for that. A failure is only a warning.
-func push(c *cli.Context, con *console, f *result.File) {
-	if !c.IsSet("pushgateway") {
-		return
-	}
-	options := accessOptions(c, con)
-	options.APIKey, options.Headers = "", nil // they are the model server's
-	g, err := newGateway(c.String("pushgateway"), options)
-	if err == nil {
-		err = g.send(context.WithoutCancel(c.Context), f) // an interrupted run is news too
-	}
-	if err != nil {
-		con.warn([]specdecode.Warning{{Code: pushFailed, Message: fmt.Sprintf("%.400s. The result itself is unaffected.", err)}})
-	}
-}
-
-// gateway is a Pushgateway, with the credentials in its own URL and no others.
-type gateway struct {
-	address *url.URL
+// pushOptions is a Pushgateway, with the credentials in its own URL and no others.
+type pushOptions struct {
+	rawURL  string
+	address *url.URL // nil if none was asked for
 	access  *access.Access
 }
 
-func newGateway(rawURL string, options access.Options) (gateway, error) {
-	acc, err := access.New(options)
-	if err != nil {
-		return gateway{}, err
-	}
-	address, err := acc.Parse(rawURL)
-	if err != nil {
-		return gateway{}, fmt.Errorf("--pushgateway: %w", err)
-	}
-	if path := strings.TrimSuffix(address.Path, "/"); strings.HasSuffix(path, "/metrics") || strings.Contains(path, "/metrics/job") {
-		return gateway{}, errors.New("--pushgateway: give the address without /metrics and what follows, and set labels with --label")
-	}
-	return gateway{address, acc}, nil
+func (g *pushOptions) flag() cli.Flag {
+	return &cli.StringFlag{Name: "pushgateway", Destination: &g.rawURL,
+		Usage: "push the result to the Pushgateway at `URL`; tell checkpoints apart with --label"}
 }
 
-func (g gateway) send(ctx context.Context, f *result.File) error {
+// open refuses a bad address before anything is measured.
+func (g *pushOptions) open(call invocation, server serverOptions) (err error) {
+	if !call.gave("pushgateway") {
+		return nil
+	}
+	if g.access, err = server.withoutCredentials().open(call); err != nil {
+		return err
+	}
+	if g.address, err = g.access.Parse(g.rawURL); err != nil {
+		return fmt.Errorf("--pushgateway: %w", err)
+	}
+	if path := strings.TrimSuffix(g.address.Path, "/"); strings.HasSuffix(path, "/metrics") || strings.Contains(path, "/metrics/job") {
+		return errors.New("--pushgateway: give the address without /metrics and what follows, and set labels with --label")
+	}
+	return nil
+}
+
+// send pushes a result, finished or not, if the user asked for that. A failure is only a warning.
+func (g *pushOptions) send(ctx context.Context, call invocation, f *result.File) {
+	if g.address == nil || f == nil {
+		return
+	}
+	if err := g.push(context.WithoutCancel(ctx), f); err != nil { // an interrupted run is news too
+		call.warn([]specdecode.Warning{{Code: pushFailed, Message: fmt.Sprintf("%.400s. The result itself is unaffected.", err)}})
+	}
+}
+
+func (g *pushOptions) push(ctx context.Context, f *result.File) error {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
 	pusher := pushgateway.New(access.Public(g.address), "speceval").Client(g).Format(expfmt.NewFormat(expfmt.TypeTextPlain)).
@@ -98,7 +87,7 @@ func (g gateway) send(ctx context.Context, f *result.File) error {
 
 // Do mends the address that the push library makes: it has no place for a query, and writes a
 // space in a label as "+", which the Pushgateway would keep.
-func (g gateway) Do(request *http.Request) (*http.Response, error) {
+func (g *pushOptions) Do(request *http.Request) (*http.Response, error) {
 	prefix, group, _ := strings.Cut(request.URL.EscapedPath(), "/metrics/job/")
 	mended, err := url.Parse(prefix + "/metrics/job/" + strings.ReplaceAll(group, "+", "%20"))
 	if err != nil {

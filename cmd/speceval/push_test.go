@@ -13,26 +13,30 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"speceval/internal/result"
+	"speceval/specdecode"
 )
 
 // pushWith checks and pushes as run does, after an interrupt, and gives what was printed.
 func pushWith(t *testing.T, f *result.File, args ...string) (string, error) {
 	t.Helper()
 	var out strings.Builder
-	app := &cli.App{Flags: append(accessFlags(), pushFlag()), Action: func(c *cli.Context) error {
-		if err := checkPush(c); err != nil {
-			return err
+	var server serverOptions
+	var push pushOptions
+	run := func(ctx context.Context, call invocation) error {
+		err := push.open(call, server)
+		if err == nil {
+			push.send(ctx, call, f)
 		}
-		push(c, newConsole(nil, &out, &out), f)
-		return nil
-	}}
+		return err
+	}
+	app := &cli.App{Flags: append(server.flags(), push.flag()), Action: action(newConsole(nil, &out, &out), run)}
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
 	err := app.RunContext(ctx, append([]string{"speceval"}, args...))
 	return out.String(), err
 }
 
-func fileToPush(status result.Status, verdict string) *result.File {
+func fileToPush(status result.Status, verdict specdecode.Verdict) *result.File {
 	return &result.File{
 		Headline: result.Headline{Model: "org/m"}, Kind: result.KindRun, Status: status, Gate: &result.Verdict{Verdict: verdict},
 		Settings: result.Settings{Labels: map[string]string{"gpu": "a b+c"}}, Provenance: result.Provenance{Ended: time.Unix(160, 0)},
@@ -54,7 +58,7 @@ func TestPushKeepsTheLastCompleteRun(t *testing.T) {
 			got = r
 			body, _ = io.ReadAll(r.Body)
 		}))
-		out, err := pushWith(t, fileToPush(test.status, test.verdict),
+		out, err := pushWith(t, fileToPush(test.status, specdecode.Verdict(test.verdict)),
 			"--pushgateway", server.URL+"/pre+fix/?tenant=t1", "--api-key", "server-key", "--header", "X-Key: server-header")
 		server.Close()
 		if err != nil || out != "" {

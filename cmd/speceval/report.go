@@ -83,7 +83,7 @@ func (o *reportOptions) run(_ context.Context, call invocation) error {
 	switch {
 	case o.out != "":
 		if err = result.Replace(o.out, output.Write); err == nil {
-			call.Note("wrote " + o.out + output.Contents)
+			call.note("wrote " + o.out + output.Contents)
 		}
 	case f.Unescaped && call.out.isTerminal():
 		err = output.Write(call.out)

@@ -1,74 +1,88 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"speceval/internal/client"
+	"speceval/internal/experiment"
 	"speceval/internal/result"
-	"speceval/specdecode"
 )
 
 const requestGroup = "Request:"
 
-func requestFlags() []cli.Flag {
+// requestOptions is how the model is asked. Flags that need no more than a range check go straight to settings.
+type requestOptions struct {
+	settings      result.Settings
+	topP, penalty float64
+	seed          int64
+	extraBody     string
+	noStream      bool
+	labels        cli.StringSlice
+}
+
+func (o *requestOptions) flags() []cli.Flag {
 	const unset = "the server's"
+	o.settings = experiment.DefaultSettings()
+	r := &o.settings.Request
 	return []cli.Flag{
-		&cli.IntFlag{Category: requestGroup, Name: "max-tokens", Value: 1024, Usage: "at most `N` tokens a reply"},
-		&cli.Float64Flag{Category: requestGroup, Name: "temperature", Usage: "sampling temperature `T`"},
-		&cli.Float64Flag{Category: requestGroup, Name: "top-p", Usage: "nucleus sampling share `P`", DefaultText: unset},
-		&cli.Float64Flag{Category: requestGroup, Name: "frequency-penalty", Usage: "penalty `X` on repeated tokens", DefaultText: unset},
-		&cli.Int64Flag{Category: requestGroup, Name: "seed", Usage: "sampling seed `N`", DefaultText: "none"},
-		&cli.StringFlag{Category: requestGroup, Name: "reasoning-effort", Value: "low", Usage: "`LEVEL` for the chat template; '' sends none"},
-		&cli.BoolFlag{Category: requestGroup, Name: "ignore-eos", Usage: "run every reply to --max-tokens"},
-		&cli.StringFlag{Category: requestGroup, Name: "extra-body", Usage: "more request fields, as a `JSON` object"},
-		&cli.BoolFlag{Category: requestGroup, Name: "no-stream", Usage: "ask for whole replies"},
-		&cli.IntFlag{Category: requestGroup, Name: "warmup", Value: 2, Usage: "`N` unmeasured requests first"},
-		labelFlag(),
+		&cli.IntFlag{Category: requestGroup, Name: "max-tokens", Destination: &r.MaxTokens, Value: r.MaxTokens,
+			Usage: "at most `N` tokens a reply"},
+		&cli.Float64Flag{Category: requestGroup, Name: "temperature", Destination: &r.Temperature,
+			Usage: "sampling temperature `T`"},
+		&cli.Float64Flag{Category: requestGroup, Name: "top-p", Destination: &o.topP,
+			Usage: "nucleus sampling share `P`", DefaultText: unset},
+		&cli.Float64Flag{Category: requestGroup, Name: "frequency-penalty", Destination: &o.penalty,
+			Usage: "penalty `X` on repeated tokens", DefaultText: unset},
+		&cli.Int64Flag{Category: requestGroup, Name: "seed", Destination: &o.seed,
+			Usage: "sampling seed `N`", DefaultText: "none"},
+		&cli.StringFlag{Category: requestGroup, Name: "reasoning-effort", Destination: &r.ReasoningEffort,
+			Value: r.ReasoningEffort, Usage: "`LEVEL` for the chat template; '' sends none"},
+		&cli.BoolFlag{Category: requestGroup, Name: "ignore-eos", Destination: &r.IgnoreEOS,
+			Usage: "run every reply to --max-tokens"},
+		&cli.StringFlag{Category: requestGroup, Name: "extra-body", Destination: &o.extraBody,
+			Usage: "more request fields, as a `JSON` object"},
+		&cli.BoolFlag{Category: requestGroup, Name: "no-stream", Destination: &o.noStream,
+			Usage: "ask for whole replies"},
+		&cli.IntFlag{Category: requestGroup, Name: "warmup", Destination: &o.settings.Warmup,
+			Value: o.settings.Warmup, Usage: "`N` unmeasured requests first"},
+		labelFlag(&o.labels),
 	}
 }
 
-func labelFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "label", Usage: "`KEY=VALUE` to store with the result"}
+func labelFlag(into *cli.StringSlice) cli.Flag {
+	return &cli.StringSliceFlag{Name: "label", Destination: into, Usage: "`KEY=VALUE` to store with the result"}
 }
 
-// readSettings reads the request flags.
-func readSettings(c *cli.Context) (result.Settings, error) {
+// spec begins a Spec, which has no prompts or targets yet.
+func (o *requestOptions) spec(call invocation) (experiment.Spec, error) {
 	const mostWarmups = 10000
-	s := result.Settings{Warmup: c.Int("warmup"), Request: specdecode.Request{
-		MaxTokens: c.Int("max-tokens"), Temperature: c.Float64("temperature"), ReasoningEffort: c.String("reasoning-effort"),
-		IgnoreEOS: c.Bool("ignore-eos"), Stream: !c.Bool("no-stream"), Logprobs: c.Bool("logprobs"),
-	}}
-	err := errors.Join(inRange(c, "max-tokens", 1, math.MaxInt32), inRange(c, "warmup", 0, mostWarmups),
-		inRange(c, "temperature", 0, 100), inRange(c, "top-p", 0, 1), inRange(c, "frequency-penalty", -2, 2))
-	if err != nil {
-		return s, err
+	spec := experiment.Spec{Settings: o.settings, NeedsEffort: call.gave("reasoning-effort"), Provenance: buildProvenance()}
+	r := &spec.Settings.Request
+	r.Stream, r.Seed = !o.noStream, optional(call, "seed", o.seed)
+	r.TopP, r.FrequencyPenalty = optional(call, "top-p", o.topP), optional(call, "frequency-penalty", o.penalty)
+	err := errors.Join(call.noArguments(),
+		inRange(call, "max-tokens", r.MaxTokens, 1, math.MaxInt32), inRange(call, "warmup", o.settings.Warmup, 0, mostWarmups),
+		inRange(call, "temperature", r.Temperature, 0, 100), inRange(call, "top-p", o.topP, 0, 1),
+		inRange(call, "frequency-penalty", o.penalty, -2, 2))
+	if err == nil && call.gave("extra-body") {
+		r.ExtraBody, err = parseExtraBody(o.extraBody)
 	}
-	if c.IsSet("top-p") {
-		s.Request.TopP = new(c.Float64("top-p"))
+	if err == nil {
+		spec.Settings.Labels, err = parseLabels(o.labels.Value())
 	}
-	if c.IsSet("frequency-penalty") {
-		s.Request.FrequencyPenalty = new(c.Float64("frequency-penalty"))
-	}
-	if c.IsSet("seed") {
-		s.Request.Seed = new(c.Int64("seed"))
-	}
-	if c.IsSet("extra-body") {
-		if s.Request.ExtraBody, err = client.ParseExtraBody(c.String("extra-body")); err != nil {
-			return s, err
-		}
-	}
-	s.Labels, err = readLabels(c)
-	return s, err
+	return spec, err
 }
 
-func readLabels(c *cli.Context) (map[string]string, error) {
+func parseLabels(pairs []string) (map[string]string, error) {
 	labels := map[string]string{}
-	for _, label := range c.StringSlice("label") {
+	for _, label := range pairs {
 		key, value, found := strings.Cut(label, "=")
 		if !found || key == "" {
 			return nil, fmt.Errorf("--label %q is not of the form KEY=VALUE", label)
@@ -78,19 +92,38 @@ func readLabels(c *cli.Context) (map[string]string, error) {
 	return labels, nil
 }
 
-// inRange checks a numeric flag that the user set.
-func inRange(c *cli.Context, name string, low, high float64) error {
-	if value := c.Float64(name); c.IsSet(name) && !(low <= value && value <= high) {
-		return fmt.Errorf("--%s %s is not from %.10g to %.10g", name, c.String(name), low, high)
-	}
-	return nil
+// reservedFields says why --extra-body may not set a field.
+var reservedFields = map[string]string{
+	"model":                 "use --model",
+	"messages":              "use --prompts",
+	"tools":                 "put them in the prompt file",
+	"tool_choice":           "put it in the prompt file",
+	"max_tokens":            "use --max-tokens",
+	"max_completion_tokens": "use --max-tokens",
+	"temperature":           "use --temperature",
+	"top_p":                 "use --top-p",
+	"frequency_penalty":     "use --frequency-penalty",
+	"seed":                  "use --seed",
+	"ignore_eos":            "use --ignore-eos",
+	"stream":                "use --no-stream",
+	"logprobs":              "use --logprobs",
+	"top_logprobs":          "use --logprobs",
+	"stream_options":        "speceval needs its own",
+	"cache_salt":            "each conversation gets a fresh one",
+	"n":                     "several replies at once cannot be timed; use --repeats",
+	"stop":                  "the server goes on drafting past a stop string, which spoils its counters",
 }
 
-// noArguments refuses a stray word, which is often a flag's second value.
-func noArguments(c *cli.Context) error {
-	if c.Args().Present() {
-		return fmt.Errorf("%s takes only flags, and was given %s besides: see %s --help",
-			c.Command.Name, specdecode.Plural(c.NArg(), "word"), c.Command.HelpName)
+// parseExtraBody reads the value of --extra-body.
+func parseExtraBody(text string) (map[string]json.RawMessage, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal([]byte(text), &fields); err != nil {
+		return nil, fmt.Errorf("--extra-body must be a JSON object: %w", err)
 	}
-	return nil
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if why, reserved := reservedFields[name]; reserved {
+			return nil, fmt.Errorf("--extra-body cannot set %q: %s", name, why)
+		}
+	}
+	return fields, nil
 }

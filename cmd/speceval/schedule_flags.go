@@ -25,49 +25,61 @@ const (
 	defaultRateSeconds       = 30
 )
 
-func scheduleFlags() []cli.Flag {
+type scheduleOptions struct {
+	concurrency, rate string
+	result.Schedule
+}
+
+func (o *scheduleOptions) flags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Category: scheduleGroup, Name: "concurrency", Usage: "streams at each level, as `1,4,16`; with --rate, the most in flight", DefaultText: "1,4,16"},
-		&cli.StringFlag{Category: scheduleGroup, Name: "rate", Usage: "requests a second at each level, as `2,4`"},
-		&cli.StringFlag{Category: scheduleGroup, Name: "arrival", Value: "constant", Usage: "`constant` or poisson"},
-		&cli.IntFlag{Category: scheduleGroup, Name: "batch-size", Value: 1, Usage: "with --rate, send `N` at the same moment"},
-		&cli.IntFlag{Category: scheduleGroup, Name: "max-requests", Usage: "`N` requests a level", DefaultText: "4 a stream, and at least 16"},
-		&cli.Float64Flag{Category: scheduleGroup, Name: "max-seconds", Usage: "start no request after `N` seconds of a level", DefaultText: "30 with --rate"},
+		&cli.StringFlag{Category: scheduleGroup, Name: "concurrency", Destination: &o.concurrency, DefaultText: "1,4,16",
+			Usage: "streams at each level, as `1,4,16`; with --rate, the most in flight"},
+		&cli.StringFlag{Category: scheduleGroup, Name: "rate", Destination: &o.rate,
+			Usage: "requests a second at each level, as `2,4`"},
+		&cli.StringFlag{Category: scheduleGroup, Name: "arrival", Destination: &o.Arrival, Value: "constant",
+			Usage: "`constant` or poisson"},
+		&cli.IntFlag{Category: scheduleGroup, Name: "batch-size", Destination: &o.BatchSize, Value: 1,
+			Usage: "with --rate, send `N` at the same moment"},
+		&cli.IntFlag{Category: scheduleGroup, Name: "max-requests", Destination: &o.MaxRequests,
+			Usage: "`N` requests a level", DefaultText: "4 a stream, and at least 16"},
+		&cli.Float64Flag{Category: scheduleGroup, Name: "max-seconds", Destination: &o.MaxSeconds,
+			Usage: "start no request after `N` seconds of a level", DefaultText: "30 with --rate"},
 	}
 }
 
-// readSchedule gives the levels, and notes in settings what they share.
-func readSchedule(c *cli.Context, settings *result.Settings) ([]bench.Schedule, error) {
+// levels also notes in settings what they share.
+func (o *scheduleOptions) levels(call invocation, settings *result.Settings) ([]bench.Schedule, error) {
 	const mostRate, mostSeconds = 1e5, 1e6
-	concurrencies, err := readList(c, "concurrency", 1, bench.MaxInFlight)
-	rates, rateErr := readList(c, "rate", 1e-3, mostRate)
-	err = cmp.Or(err, rateErr, inRange(c, "batch-size", 1, bench.MaxInFlight), inRange(c, "max-requests", 1, math.MaxInt32), inRange(c, "max-seconds", 1e-3, mostSeconds))
-	arrival := c.String("arrival")
+	concurrencies, err := parseList(call, "concurrency", o.concurrency, 1, bench.MaxInFlight)
+	rates, rateErr := parseList(call, "rate", o.rate, 1e-3, mostRate)
+	err = cmp.Or(err, rateErr, inRange(call, "batch-size", o.BatchSize, 1, bench.MaxInFlight),
+		inRange(call, "max-requests", o.MaxRequests, 1, math.MaxInt32),
+		inRange(call, "max-seconds", o.MaxSeconds, 1e-3, mostSeconds))
 	switch {
 	case err != nil:
 		return nil, err
 	case slices.ContainsFunc(concurrencies, func(n float64) bool { return n != math.Trunc(n) }):
 		return nil, errors.New("--concurrency takes whole numbers")
-	case arrival != "constant" && arrival != "poisson":
-		return nil, fmt.Errorf("--arrival %q is not constant or poisson", arrival)
-	case rates == nil && (c.IsSet("arrival") || c.IsSet("batch-size")):
+	case o.Arrival != "constant" && o.Arrival != "poisson":
+		return nil, fmt.Errorf("--arrival %q is not constant or poisson", o.Arrival)
+	case rates == nil && call.firstGiven("arrival", "batch-size") != "":
 		return nil, errors.New("--arrival and --batch-size need --rate")
 	case rates != nil && len(concurrencies) > 1:
 		return nil, errors.New("with --rate, --concurrency is one number: the most in flight")
 	}
 
-	shared := &result.Schedule{MaxRequests: c.Int("max-requests"), MaxSeconds: c.Float64("max-seconds")}
+	shared := &result.Schedule{MaxRequests: o.MaxRequests, MaxSeconds: o.MaxSeconds}
 	settings.Schedule = shared
 	unlimited := shared.MaxRequests == 0 && shared.MaxSeconds == 0
 	if rates != nil {
-		shared.Arrival, shared.BatchSize = arrival, c.Int("batch-size")
+		shared.Arrivals = o.Arrivals
 		if unlimited {
 			shared.MaxSeconds = defaultRateSeconds
 		}
 	} else if concurrencies == nil {
 		concurrencies = []float64{1, 4, 16}
 	}
-	level := bench.Schedule{Poisson: arrival == "poisson", BatchSize: shared.BatchSize,
+	level := bench.Schedule{Poisson: o.Arrival == "poisson", BatchSize: shared.BatchSize,
 		MaxRequests: shared.MaxRequests, MaxDuration: time.Duration(shared.MaxSeconds * float64(time.Second))}
 	var levels []bench.Schedule
 	for _, concurrency := range concurrencies {
@@ -90,11 +102,11 @@ func readSchedule(c *cli.Context, settings *result.Settings) ([]bench.Schedule, 
 	return levels, nil
 }
 
-func readList(c *cli.Context, name string, low, high float64) (values []float64, err error) {
-	if !c.IsSet(name) {
+func parseList(call invocation, name, list string, low, high float64) (values []float64, err error) {
+	if !call.gave(name) {
 		return nil, nil
 	}
-	for text := range strings.SplitSeq(c.String(name), ",") {
+	for text := range strings.SplitSeq(list, ",") {
 		value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 		if err != nil || !(low <= value && value <= high) {
 			return nil, fmt.Errorf("--%s: %q is not a number from %.10g to %.10g", name, text, low, high)

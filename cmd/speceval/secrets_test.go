@@ -97,7 +97,7 @@ func TestPrivateCertificateAuthority(t *testing.T) {
 
 func TestRedactedResultNamesNoServer(t *testing.T) {
 	t.Chdir(t.TempDir())
-	s := contract{routes: ownedBy("vllm"), ending: plainEnding}.serve(t)
+	s := servePlain(t, "vllm")
 	s.onChat = func(n int, w http.ResponseWriter, _ *http.Request) bool {
 		if n%6 == 3 {
 			http.Error(w, "cannot answer PRIVATE", http.StatusBadGateway)

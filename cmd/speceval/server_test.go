@@ -22,7 +22,9 @@ import (
 )
 
 func init() {
-	patience = bench.Patience{Lag: time.Second, Gauge: 20 * time.Millisecond, Quiet: 100 * time.Millisecond, Recover: 200 * time.Millisecond}
+	bench.DefaultPatience = bench.Patience{
+		Silence: time.Minute, Lag: time.Second, Gauge: 20 * time.Millisecond, Quiet: 100 * time.Millisecond, Recover: 200 * time.Millisecond,
+	}
 }
 
 // chatRequest is what the tests read of a request.

@@ -15,7 +15,6 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"speceval/internal/access"
 	"speceval/internal/engine"
 	"speceval/internal/report"
 	"speceval/internal/watch"
@@ -29,8 +28,18 @@ const (
 	minScrapeTimeout = 2 * time.Second
 )
 
+type watchOptions struct {
+	accessOptions
+	metricsURLs, by, match cli.StringSlice
+	prometheus, window, at string
+	interval               time.Duration
+	count                  int
+	json, plain            bool
+}
+
 func watchCommand(con *console) *cli.Command {
 	const fleet = "With --prometheus:"
+	var o watchOptions
 	return &cli.Command{
 		Name:      "watch",
 		Usage:     "show acceptance on live traffic, without sending prompts",
@@ -40,59 +49,69 @@ func watchCommand(con *console) *cli.Command {
   speceval watch --prometheus http://prometheus:9090 --by model_name --match namespace=prod
   speceval watch --prometheus http://prometheus:9090 --window 1h --at 7d --json`,
 		Flags: append([]cli.Flag{
-			&cli.StringSliceFlag{Name: "metrics-url", Usage: "a replica's metrics `URL`; repeat it for each"},
-			&cli.StringFlag{Name: "prometheus", Usage: "ask the Prometheus at `URL` about every replica that it scrapes"},
-			&cli.DurationFlag{Name: "interval", Value: 10 * time.Second, Usage: "`TIME` between readings"},
-			&cli.IntFlag{Name: "count", Usage: "stop after `N` readings", DefaultText: "until interrupted"},
-			&cli.BoolFlag{Name: "json", Usage: "print one JSON object a reading"},
-			&cli.BoolFlag{Name: "plain", Usage: "print log lines, even on a terminal"},
-			&cli.StringSliceFlag{Name: "by", Category: fleet, Value: cli.NewStringSlice(scrape.ModelLabel), Usage: "group by `LABELS`, such as job,model_name"},
-			&cli.StringSliceFlag{Name: "match", Category: fleet, Usage: "only series with `LABEL=VALUE` (or !=, =~, !~); repeatable"},
-			&cli.StringFlag{Name: "window", Category: fleet, Value: "5m", Usage: "the `TIME` that a reading covers; at least four scrapes is best"},
-			&cli.StringFlag{Name: "at", Category: fleet, Usage: "print the one window that ended at `WHEN`: 2026-01-31T09:00:00Z, or 7d for that long ago"},
-		}, accessFlags()...),
-		Action: func(c *cli.Context) error { return runWatch(c, con) },
+			&cli.StringSliceFlag{Name: "metrics-url", Destination: &o.metricsURLs,
+				Usage: "a replica's metrics `URL`; repeat it for each"},
+			&cli.StringFlag{Name: "prometheus", Destination: &o.prometheus,
+				Usage: "ask the Prometheus at `URL` about every replica that it scrapes"},
+			&cli.DurationFlag{Name: "interval", Destination: &o.interval, Value: 10 * time.Second,
+				Usage: "`TIME` between readings"},
+			&cli.IntFlag{Name: "count", Destination: &o.count,
+				Usage: "stop after `N` readings", DefaultText: "until interrupted"},
+			&cli.BoolFlag{Name: "json", Destination: &o.json,
+				Usage: "print one JSON object a reading"},
+			&cli.BoolFlag{Name: "plain", Destination: &o.plain,
+				Usage: "print log lines, even on a terminal"},
+			&cli.StringSliceFlag{Name: "by", Destination: &o.by, Category: fleet, Value: cli.NewStringSlice(scrape.ModelLabel),
+				Usage: "group by `LABELS`, such as job,model_name"},
+			&cli.StringSliceFlag{Name: "match", Destination: &o.match, Category: fleet,
+				Usage: "only series with `LABEL=VALUE` (or !=, =~, !~); repeatable"},
+			&cli.StringFlag{Name: "window", Destination: &o.window, Category: fleet, Value: "5m",
+				Usage: "the `TIME` that a reading covers; at least four scrapes is best"},
+			&cli.StringFlag{Name: "at", Destination: &o.at, Category: fleet,
+				Usage: "print the one window that ended at `WHEN`: 2026-01-31T09:00:00Z, or 7d for that long ago"},
+		}, o.flags()...),
+		Action: action(con, o.run),
 	}
 }
 
 // readInterval gives the next reading.
 type readInterval func(context.Context) (watch.Reading, error)
 
-func runWatch(c *cli.Context, con *console) error {
-	if err := checkWatchFlags(c); err != nil {
+func (o *watchOptions) run(ctx context.Context, call invocation) error {
+	if err := o.check(call); err != nil {
 		return err
 	}
-	show, count := readingPrinter(c, con), c.Int("count")
-	if c.IsSet("at") {
+	show, count := o.printer(call), o.count
+	if call.gave("at") {
 		count = 1
 	}
-	open := openReplicas
-	if c.IsSet("prometheus") {
-		open = openFleet
+	open := o.openReplicas
+	if call.gave("prometheus") {
+		open = o.openFleet
 	}
-	read, err := open(c, con)
+	read, err := open(ctx, call)
 	if err != nil {
 		return err
 	}
-	ticker := time.NewTicker(c.Duration("interval"))
+	ticker := time.NewTicker(o.interval)
 	defer ticker.Stop()
 	measured := false
 	for n := 0; count == 0 || n < count; n++ {
 		// Prometheus has the past already; a replica needs a second scrape.
-		if n > 0 || !c.IsSet("prometheus") {
+		if n > 0 || !call.gave("prometheus") {
 			select {
 			case <-ticker.C:
-			case <-c.Done():
+			case <-ctx.Done():
 			}
 		}
-		reading, err := read(c.Context)
+		reading, err := read(ctx)
 		switch {
-		case c.Err() != nil:
+		case ctx.Err() != nil:
 			return nil //nolint:nilerr // an interrupt is how a watch ends
 		case err != nil && n == 0:
 			return failed(err)
 		case err != nil:
-			con.warn([]specdecode.Warning{{Code: specdecode.NoMetrics, Message: err.Error()}})
+			call.warn([]specdecode.Warning{{Code: specdecode.NoMetrics, Message: err.Error()}})
 			continue
 		}
 		measured = measured || reading.Measured
@@ -106,36 +125,34 @@ func runWatch(c *cli.Context, con *console) error {
 	return nil
 }
 
-func checkWatchFlags(c *cli.Context) error {
+func (o *watchOptions) check(call invocation) error {
 	switch {
-	case c.Args().Present():
+	case len(call.args) > 0:
 		return errors.New("watch takes no arguments: give an address with --metrics-url or --prometheus")
-	case c.IsSet("metrics-url") == c.IsSet("prometheus"):
+	case call.gave("metrics-url") == call.gave("prometheus"):
 		return errors.New("give either --metrics-url for each replica, or --prometheus for a fleet")
-	case c.Duration("interval") < minWatchInterval:
+	case o.interval < minWatchInterval:
 		return fmt.Errorf("--interval must be at least %s", minWatchInterval)
-	case c.IsSet("count") && c.Int("count") < 1:
+	case call.gave("count") && o.count < 1:
 		return errors.New("--count must be at least 1: leave it out to watch until interrupted")
-	case c.IsSet("at") && c.Int("count") > 1:
+	case call.gave("at") && o.count > 1:
 		return errors.New("--at gives one reading: leave out --count, and set its length with --window")
-	case c.Bool("json") && c.Bool("plain"):
+	case o.json && o.plain:
 		return errors.New("give --json or --plain, not both")
 	}
-	for _, name := range []string{"by", "match", "window", "at"} {
-		if c.IsSet(name) && !c.IsSet("prometheus") {
-			return fmt.Errorf("--%s needs --prometheus", name)
-		}
+	if name := call.firstGiven("by", "match", "window", "at"); name != "" && !call.gave("prometheus") {
+		return fmt.Errorf("--%s needs --prometheus", name)
 	}
 	return nil
 }
 
-func openReplicas(c *cli.Context, con *console) (readInterval, error) {
-	acc, err := newAccess(c, con)
+func (o *watchOptions) openReplicas(ctx context.Context, call invocation) (readInterval, error) {
+	acc, err := o.open(call)
 	if err != nil {
 		return nil, err
 	}
 	var endpoints []*scrape.Endpoint
-	for _, raw := range c.StringSlice("metrics-url") {
+	for _, raw := range o.metricsURLs.Value() {
 		address, err := parseMetricsURL(acc, raw)
 		if err != nil {
 			return nil, fmt.Errorf("--metrics-url: %w", err)
@@ -143,44 +160,43 @@ func openReplicas(c *cli.Context, con *console) (readInterval, error) {
 		acc.Trust(address)
 		endpoints = append(endpoints, &scrape.Endpoint{Dialects: engine.Dialects(), URL: address, Client: acc.HTTP()})
 	}
-	interval := c.Duration("interval")
-	scraper, err := watch.StartScraper(c.Context, endpoints, max(interval/2, minScrapeTimeout), acc.Mask)
+	interval := o.interval
+	scraper, err := watch.StartScraper(ctx, endpoints, max(interval/2, minScrapeTimeout), acc.Mask)
 	if err != nil {
 		return nil, failed(err)
 	}
-	if con.err.isTerminal() {
-		fmt.Fprintf(con.err, "The first reading comes in %s.\n", interval)
+	if call.err.isTerminal() {
+		fmt.Fprintf(call.err, "The first reading comes in %s.\n", interval)
 	}
 	return func(ctx context.Context) (watch.Reading, error) { return scraper.Read(ctx), nil }, nil
 }
 
-func openFleet(c *cli.Context, con *console) (readInterval, error) {
-	window, err := model.ParseDuration(c.String("window"))
+func (o *watchOptions) openFleet(_ context.Context, call invocation) (readInterval, error) {
+	window, err := model.ParseDuration(o.window)
 	if err != nil || time.Duration(window) < time.Second {
-		return nil, fmt.Errorf("--window %q is not a time of a second or more, such as 90s, 1h or 7d", c.String("window"))
+		return nil, fmt.Errorf("--window %q is not a time of a second or more, such as 90s, 1h or 7d", o.window)
 	}
 	end := time.Now
-	if c.IsSet("at") {
-		at, err := parsePast(c.String("at"), time.Now())
+	if call.gave("at") {
+		at, err := parsePast(o.at, time.Now())
 		if err != nil {
 			return nil, err
 		}
 		end = func() time.Time { return at }
 	}
-	by := strings.Split(strings.ReplaceAll(strings.Join(c.StringSlice("by"), ","), " ", ""), ",")
-	query, err := engine.Dialects().NewQuery(time.Duration(window), by, c.StringSlice("match"))
+	by := strings.Split(strings.ReplaceAll(strings.Join(o.by.Value(), ","), " ", ""), ",")
+	query, err := engine.Dialects().NewQuery(time.Duration(window), by, o.match.Value())
 	if err != nil {
 		return nil, err
 	}
-	options := accessOptions(c, con)
-	if options.APIKey == os.Getenv("SPECEVAL_API_KEY") {
-		options.APIKey = "" // that key is the model server's
+	if o.apiKey == os.Getenv("SPECEVAL_API_KEY") {
+		o.apiKey = "" // that key is the model server's
 	}
-	acc, err := access.New(options)
+	acc, err := o.open(call)
 	if err != nil {
 		return nil, err
 	}
-	address, err := acc.Parse(c.String("prometheus"))
+	address, err := acc.Parse(o.prometheus)
 	if err != nil {
 		return nil, fmt.Errorf("--prometheus: %w", err)
 	}
@@ -212,39 +228,39 @@ func parsePast(text string, now time.Time) (time.Time, error) {
 	return at, nil
 }
 
-// readingPrinter chooses between JSON, a screen and log lines.
-func readingPrinter(c *cli.Context, con *console) func(watch.Reading) error {
+// printer chooses between JSON, a screen and log lines.
+func (o *watchOptions) printer(call invocation) func(watch.Reading) error {
 	switch {
-	case c.Bool("json"):
-		return func(r watch.Reading) error { return printJSON(con, r) }
-	case con.out.isTerminal() && !c.Bool("plain") && os.Getenv("TERM") != "dumb":
-		return screenPrinter(con, !c.IsSet("at") && c.Int("count") != 1)
+	case o.json:
+		return func(r watch.Reading) error { return printJSON(call.console, r) }
+	case call.out.isTerminal() && !o.plain && os.Getenv("TERM") != "dumb":
+		return screenPrinter(call, !call.gave("at") && o.count != 1)
 	}
 	warned := map[specdecode.Code]bool{}
 	return func(r watch.Reading) error {
 		for _, warning := range r.Warnings {
 			if !warned[warning.Code] {
 				warned[warning.Code] = true
-				con.warn([]specdecode.Warning{warning})
+				call.warn([]specdecode.Warning{warning})
 			}
 		}
-		_, err := io.WriteString(con.out, report.WatchLines(r))
+		_, err := io.WriteString(call.out, report.WatchLines(r))
 		return err
 	}
 }
 
-func screenPrinter(con *console, refresh bool) func(watch.Reading) error {
+func screenPrinter(call invocation, refresh bool) func(watch.Reading) error {
 	const mostEarlier, clearScreen = 30, "\x1b[H\x1b[J"
 	var earlier []watch.Reading
 	return func(r watch.Reading) error {
 		if !refresh {
-			_, err := io.WriteString(con.out, report.WatchScreen(r, nil, math.MaxInt))
+			_, err := io.WriteString(call.out, report.WatchScreen(r, nil, math.MaxInt))
 			return err
 		}
-		width, height, _ := term.GetSize(int(con.out.raw.(*os.File).Fd()))
+		width, height, _ := term.GetSize(int(call.out.raw.(*os.File).Fd()))
 		screen := report.WatchScreen(r, earlier, cmp.Or(height, 24))
 		earlier = append(earlier[max(len(earlier)+1-mostEarlier, 0):], r)
-		_, err := io.WriteString(con.out.raw, clearScreen+report.Clip(screen, cmp.Or(width, 80)))
+		_, err := io.WriteString(call.out.raw, clearScreen+report.Clip(screen, cmp.Or(width, 80)))
 		return err
 	}
 }

@@ -1,10 +1,13 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"speceval/internal/client"
+	"speceval/internal/engine"
 	"speceval/scrape"
 )
 
@@ -16,10 +19,14 @@ type usage struct {
 	steps    int // as far as the stream showed them, or 0
 }
 
-// audit is the server's account of a span, checked against ours.
-type audit struct {
-	delta   scrape.Delta
-	foreign string // the evidence of another client, if any
+// add counts a reply. Only a reply that was alone can be trusted to have a chunk for each step.
+func (u *usage) add(reply *client.Reply, alone bool) {
+	u.requests++
+	u.tokens += *cmp.Or(reply.Tokens, new(-1))
+	u.opening += max(reply.FirstChunkTokens(), 1)
+	if alone && reply.Engine.Chunk == engine.Step {
+		u.steps += len(reply.Chunks) - 1
+	}
 }
 
 // lagError means that the counters never showed our own requests.
@@ -27,40 +34,60 @@ type lagError struct{ detail string }
 
 func (e lagError) Error() string { return e.detail }
 
-// settle scrapes until the counters account for our usage, or for more. A server without lag is read once.
-func (t *Target) settle(ctx context.Context, before []scrape.Snapshot, ours usage) (audit, error) {
+// foreignError means that another client's work is in the counters around ours.
+type foreignError struct{ evidence string }
+
+func (e foreignError) Error() string { return e.evidence + ": another client is using it" }
+
+// snapshot reads the counters, and checks that they carry on from the last reading.
+func (a *auditor) snapshot(ctx context.Context) ([]scrape.Snapshot, error) {
+	now, err := scrape.ReadAll(ctx, a.endpoints)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := scrape.Diff(a.last, now); err != nil {
+		return nil, err
+	}
+	a.last = now
+	return now, nil
+}
+
+// settle scrapes until the counters account for our usage, and gives their change. It fails if they show more, or
+// never as much. A server without lag is read once.
+func (a *auditor) settle(ctx context.Context, before []scrape.Snapshot, ours usage) (*scrape.Delta, error) {
 	start := time.Now()
 	var previous *scrape.Delta
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		after, err := scrape.ReadAll(ctx, t.endpoints)
+		after, err := scrape.ReadAll(ctx, a.endpoints)
 		if err != nil {
-			return audit{}, err
+			return nil, err
 		}
 		delta, err := scrape.Diff(before, after)
 		if err != nil {
-			return audit{}, err
+			return nil, err
 		}
-		t.last = after
+		a.last = after
 		waited := time.Since(start)
 		if evidence := ahead(delta, ours); evidence != "" {
-			return audit{delta, evidence}, nil
+			return nil, foreignError{evidence}
 		}
 		switch lag := behind(delta, ours); {
-		case lag != "" && waited > t.Patience.Lag:
-			return audit{}, lagError{fmt.Sprintf("after %s %s", t.Patience.Lag, lag)}
+		case lag != "" && waited > a.Patience.Lag:
+			return nil, lagError{fmt.Sprintf("after %s %s", a.Patience.Lag, lag)}
 		case lag != "":
-		case draftsMayBeLate(delta, ours) && waited < t.Patience.Lag/5:
-		case delta.Busy() && waited > t.Patience.Gauge:
-			return audit{delta, "the server was still running a request after ours had ended"}, nil
+		case draftsMayBeLate(delta, ours) && waited < a.Patience.Lag/5:
+		case delta.Busy() && waited > a.Patience.Gauge:
+			return nil, foreignError{"the server was still running a request after ours had ended"}
 		case delta.Busy():
 		case !delta.Dialect.LateDrafts || (previous != nil && previous.Equal(delta)):
-			return audit{delta: delta}, nil
+			a.rounded, a.onlyDrafts = a.rounded || delta.Rounded(), countsOnlyDrafts(delta)
+			return &delta, nil
 		default:
 			pause = max(pause, 20*time.Millisecond)
 		}
 		previous = &delta
 		if err := sleep(ctx, pause); err != nil {
-			return audit{}, err
+			return nil, err
 		}
 	}
 }
@@ -124,22 +151,22 @@ func draftsMayBeLate(d scrape.Delta, ours usage) bool {
 }
 
 // awaitQuiet gives other clients, or our own abandoned request, time to finish.
-func (t *Target) awaitQuiet(ctx context.Context) {
-	deadline := time.Now().Add(t.Patience.Quiet)
-	before, err := scrape.ReadAll(ctx, t.endpoints)
-	for first := true; err == nil && len(t.endpoints) > 0 && time.Now().Before(deadline); first = false {
-		if sleep(ctx, t.Patience.Gauge) != nil {
+func (a *auditor) awaitQuiet(ctx context.Context) {
+	deadline := time.Now().Add(a.Patience.Quiet)
+	before, err := scrape.ReadAll(ctx, a.endpoints)
+	for first := true; err == nil && len(a.endpoints) > 0 && time.Now().Before(deadline); first = false {
+		if sleep(ctx, a.Patience.Gauge) != nil {
 			return
 		}
 		var after []scrape.Snapshot
-		if after, err = scrape.ReadAll(ctx, t.endpoints); err != nil {
+		if after, err = scrape.ReadAll(ctx, a.endpoints); err != nil {
 			return // the next attempt reports it
 		}
 		if delta, err := scrape.Diff(before, after); err != nil || (!delta.Busy() && ahead(delta, usage{}) == "") {
 			return
 		}
 		if before = after; first {
-			t.Notify(fmt.Sprintf("waiting up to %s for the server to fall idle", t.Patience.Quiet))
+			a.note(fmt.Sprintf("waiting up to %s for the server to fall idle", a.Patience.Quiet))
 		}
 	}
 }

@@ -16,10 +16,10 @@ import (
 
 func TestArrivals(t *testing.T) {
 	for want, s := range map[string]Schedule{
-		"[0s 0s 0s]":          {Concurrency: 2, MaxRequests: 3},
-		"[0s 500ms 1s]":       {Rate: 2, MaxRequests: 3},
-		"[0s 0s 1s 1s 2s 2s]": {Rate: 2, BatchSize: 2, MaxDuration: 3 * time.Second},
-		"[0s 0s 0s 750ms]":    {Rate: 4, BatchSize: 3, MaxRequests: 4, MaxDuration: time.Minute},
+		"[0s 0s 0s]":          {Load: specdecode.Load{Concurrency: 2}, MaxRequests: 3},
+		"[0s 500ms 1s]":       {Load: specdecode.Load{Rate: 2}, MaxRequests: 3},
+		"[0s 0s 1s 1s 2s 2s]": {Load: specdecode.Load{Rate: 2}, BatchSize: 2, MaxDuration: 3 * time.Second},
+		"[0s 0s 0s 750ms]":    {Load: specdecode.Load{Rate: 4}, BatchSize: 3, MaxRequests: 4, MaxDuration: time.Minute},
 	} {
 		var got []time.Duration
 		for _, at := range s.arrivals() {
@@ -34,7 +34,7 @@ func TestArrivals(t *testing.T) {
 func TestPoissonArrivals(t *testing.T) {
 	var last time.Duration
 	var count, short float64
-	for _, at := range (Schedule{Rate: 100, Poisson: true, MaxDuration: 100 * time.Second}).arrivals() {
+	for _, at := range (Schedule{Load: specdecode.Load{Rate: 100}, Poisson: true, MaxDuration: 100 * time.Second}).arrivals() {
 		if count++; at-last < 10*time.Millisecond {
 			short++
 		}
@@ -55,20 +55,18 @@ func TestLagIsJudgedByItsUsualSize(t *testing.T) {
 }
 
 func TestLagSeesAQueueOfOurOwn(t *testing.T) {
-	stop, err := watchLag()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var busy sync.WaitGroup
-	for range 400 * runtime.GOMAXPROCS(0) {
-		busy.Go(func() {
-			for start := time.Now(); time.Since(start) < time.Millisecond; {
-			}
-		})
-	}
-	busy.Wait()
-	if got := stop(); len(got) != 1 {
-		t.Errorf("got %v", got)
+	got, err := watchLag(func() {
+		var busy sync.WaitGroup
+		for range 400 * runtime.GOMAXPROCS(0) {
+			busy.Go(func() {
+				for start := time.Now(); time.Since(start) < time.Millisecond; {
+				}
+			})
+		}
+		busy.Wait()
+	})
+	if len(got) != 1 {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
 

@@ -12,9 +12,9 @@ import (
 
 const lagProbeEvery = 25 * time.Millisecond
 
-// watchLag measures how long a chunk that has arrived waits to be read, by sending probes down a
+// watchLag measures how long a chunk that has arrived waits to be read while work runs, by sending probes down a
 // pipe: they queue for the processor and the network poller just as chunks do.
-func watchLag() (stop func() []specdecode.Warning, err error) {
+func watchLag(work func()) ([]specdecode.Warning, error) {
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -39,10 +39,9 @@ func watchLag() (stop func() []specdecode.Warning, err error) {
 		}
 		lateMS <- late
 	}()
-	return func() []specdecode.Warning {
-		close(done)
-		return lagWarnings(<-lateMS)
-	}, nil
+	work()
+	close(done)
+	return lagWarnings(<-lateMS), nil
 }
 
 // lagWarnings minds a short lag that is common, and a long one that is not: a level's first

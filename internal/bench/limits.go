@@ -8,7 +8,7 @@ import (
 )
 
 // evidence is what the server has been seen to supply.
-type evidence struct{ replies, accepted, tau, positions, steps, rivals, rounded, decode, buffered, onlyDrafts bool }
+type evidence struct{ replies, accepted, tau, positions, steps, rivals, decode, buffered bool }
 
 func (e *evidence) add(r specdecode.Record) {
 	e.replies = true
@@ -24,35 +24,35 @@ func (e *evidence) add(r specdecode.Record) {
 }
 
 // Limits says which figures the server has not supplied, why, and what would supply them.
-func (t *Target) Limits() []specdecode.Warning {
+func (s *Server) Limits() []specdecode.Warning {
 	var limits []specdecode.Warning
 	add := func(code specdecode.Code, parts ...string) {
 		limits = append(limits, specdecode.Warning{Code: code, Message: strings.TrimSuffix(strings.Join(parts, ": "), ": ")})
 	}
-	engine, server, seen := t.Client.Engine, t.Server, t.seen
-	off := t.Setup().Speculation == specdecode.SpeculationOff
-	if len(t.endpoints) == 0 {
+	engine, server, seen := s.Client.Engine, s.Info, s.seen
+	off := s.Setup().Speculation == specdecode.SpeculationOff
+	if len(s.counters.endpoints) == 0 {
 		lost, hint := "other clients cannot be noticed", engine.MetricsHint
 		if !seen.accepted && !off {
 			lost = "there is no tau or acceptance, and " + lost
 		}
-		if t.NoMetrics {
+		if s.NoMetrics {
 			hint = ""
 		}
-		add(specdecode.NoMetrics, lost+" ("+t.noMetrics+")", hint)
+		add(specdecode.NoMetrics, lost+" ("+s.counters.absent.Error()+")", hint)
 	}
 	switch {
 	case off:
 		add(specdecode.NoSpeculation, "the server does not speculate, so this is a baseline run")
 	case !seen.replies:
-	case seen.rounded && !seen.tau:
+	case s.counters.rounded && !seen.tau:
 		add(specdecode.FigureAbsent, "there is no tau, because the server rounds totals past a million", "restart it")
 	case seen.accepted && !seen.tau:
 		add(specdecode.FigureAbsent, "there is no tau or acceptance by position, because the server does not count verify steps", engine.StatsHint)
 	case seen.tau && !seen.positions:
 		add(specdecode.FigureAbsent, "the server does not count acceptance by position", engine.StatsHint)
-	case seen.accepted || len(t.endpoints) == 0:
-	case server.Speculating == nil:
+	case seen.accepted || len(s.counters.endpoints) == 0:
+	case s.Setup().Speculation != specdecode.SpeculationOn:
 		add(specdecode.NoSpeculation, "the server reported no drafts, so speculation is off or it does not count them", engine.StatsHint)
 	default:
 		add(specdecode.FigureAbsent, "there is no tau: the server is set to speculate, but reported no drafts", engine.StatsHint)
@@ -60,19 +60,19 @@ func (t *Target) Limits() []specdecode.Warning {
 	if seen.accepted && !seen.steps {
 		add(specdecode.FigureAbsent, "there is no tokens per step or step time, because the server does not count decode steps", engine.StatsHint)
 	}
-	if seen.onlyDrafts {
+	if s.counters.onlyDrafts {
 		add(specdecode.NoMetrics, "the page has no token or request counter, so other clients cannot be noticed")
 	}
-	if seen.replies && t.Request.Stream && !seen.decode && !seen.buffered {
+	if seen.replies && s.Request.Stream && !seen.decode && !seen.buffered {
 		add(specdecode.FigureAbsent, "there is no decode speed, because the stream does not show how many tokens came after its first chunk")
 	}
-	if seen.replies && t.Request.Logprobs && !seen.rivals {
+	if seen.replies && s.Request.Logprobs && !seen.rivals {
 		add(specdecode.FigureAbsent, "the server did not rate every token, so forks from this run cannot be classed")
 	}
-	if t.Request.IgnoreEOS && !t.Template.Request.IgnoreEOS {
+	if s.Request.IgnoreEOS && !s.Template.Request.IgnoreEOS {
 		add(specdecode.FigureAbsent, fmt.Sprintf("%s cannot ignore the end token, so replies may be shorter than asked", engine.Name))
 	}
-	if t.Traced && !engine.IsolatesCache() {
+	if s.Traced && !engine.IsolatesCache() {
 		add(specdecode.PrefixCache, "this engine takes no cache salt, so prompts that it has seen before may start faster", "restart it, or turn its prefix cache off")
 	}
 	if server.Lossy != "" {

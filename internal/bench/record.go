@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"time"
+
 	"speceval/internal/client"
 	"speceval/scrape"
 	"speceval/specdecode"
@@ -72,4 +74,15 @@ func stepsFromPasses(passes, smallestBatch int, record *specdecode.Record) *int 
 		return new(passes - 1)
 	}
 	return nil
+}
+
+// shareRecord adapts the record of a request that shared the server.
+func shareRecord(record *specdecode.Record, reply *client.Reply, arrival time.Time) {
+	record.WaitSeconds, record.StepTokens = new(max(reply.Started.Sub(arrival), 0).Seconds()), nil
+	if record.StepsSource == specdecode.FromStream { // a busy server merges steps
+		record.Steps, record.StepsSource = nil, ""
+	}
+	if record.Has(specdecode.BufferedStream) { // to leave out a held-back reply would flatter the percentiles
+		record.TTFTSeconds = new(reply.Chunks[0].At.Seconds())
+	}
 }

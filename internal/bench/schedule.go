@@ -4,16 +4,33 @@ import (
 	"iter"
 	"math/rand/v2"
 	"time"
+
+	"speceval/specdecode"
 )
 
-// Schedule says when one level's requests are sent.
+// Schedule says when requests are sent.
 type Schedule struct {
-	Concurrency int     // the most in flight; with a rate, 0 is no limit
-	Rate        float64 // requests a second; 0 sends one whenever there is room
-	Poisson     bool
-	BatchSize   int           // with a rate, how many arrive together
-	MaxRequests int           // 0 is no limit
-	MaxDuration time.Duration // 0 is no limit
+	specdecode.Load // without a rate, a request is sent whenever there is room
+	Poisson         bool
+	BatchSize       int           // with a rate, how many arrive together
+	MaxRequests     int           // 0 is no limit
+	MaxDuration     time.Duration // 0 is no limit
+	Alone           bool          // there is one request, and the counters are its own
+}
+
+// oneAtATime is the schedule of each request of a run.
+var oneAtATime = Schedule{Load: specdecode.Load{Concurrency: 1}, MaxRequests: 1, Alone: true}
+
+// shortestSpan gives each request its share of a rate's time, or a short level would seem to beat its rate.
+func (s Schedule) shortestSpan(sent int) time.Duration {
+	if s.Rate == 0 {
+		return 0
+	}
+	shares := time.Duration(float64(s.MaxRequests) / s.Rate * float64(time.Second))
+	if sent != s.MaxRequests || (s.MaxDuration > 0 && s.MaxDuration < shares) {
+		return s.MaxDuration
+	}
+	return shares
 }
 
 // arrivals gives each request's time from the start of the level, whatever the server does.

@@ -11,52 +11,44 @@ import (
 	"speceval/prompts"
 )
 
-// uncached keeps a repeated prompt from the prefix cache of an engine that takes no salt, by a
+// uncached keeps a repeated prompt from the prefix cache: by a salt, or where the engine takes none, by a
 // random start. Single letters are one token each, so its length does not vary.
-func (t *Target) uncached(p prompts.Prompt) prompts.Prompt {
-	if t.Client.Engine.IsolatesCache() {
-		return p
+func (s *Server) uncached(p prompts.Prompt) client.Question {
+	if s.Client.Engine.IsolatesCache() {
+		return client.Question{Prompt: p, Salt: rand.Text()}
 	}
 	const letters = 6
 	var tag []byte
 	for range letters {
 		tag = append(tag, byte('a'+mathrand.IntN(26)), ' ')
 	}
-	return p.WithPrefix(string(tag[:len(tag)-1]) + "\n")
+	return client.Question{Prompt: p.WithPrefix(string(tag[:len(tag)-1]) + "\n")}
 }
 
-// Synthesize makes prompts that have the given length within 1%, chat template included. dress
+// Synthesize makes prompts that have the given length within 1%, chat template included. extend
 // adds what the user wants in each.
-func (t *Target) Synthesize(ctx context.Context, tokens int, dress func(prompts.Prompt) prompts.Prompt) ([]prompts.Prompt, error) {
-	probe := t.Request
+func (s *Server) Synthesize(ctx context.Context, tokens int, extend func(prompts.Prompt) prompts.Prompt) ([]prompts.Prompt, error) {
+	probe := s.Request
 	probe.MaxTokens = 1
-	oneToken, err := t.Client.Template(probe, false)
+	oneToken, err := s.Client.Template(probe, false)
 	if err != nil {
 		return nil, err
 	}
 	// Without a tokenizer each count costs a prefill, so fewer prompts are made.
 	pool := 32
 	count := func(p prompts.Prompt) (int, error) {
-		if n := t.Client.CountTokens(ctx, t.Template, p); n > 0 {
+		if n := s.Client.CountTokens(ctx, s.Template, p); n > 0 {
 			return n, nil
 		}
 		pool = 4
-		before, err := t.snapshot(ctx)
-		if err != nil {
-			return 0, err
-		}
-		reply, err := t.Client.Ask(ctx, oneToken, client.Question{Prompt: t.uncached(p), Salt: rand.Text()})
-		if err != nil {
-			return 0, err
-		}
-		_, _ = t.countersFor(ctx, before, reply) // only so that late counts do not land in the first level
-		return reply.PromptTokens, nil
+		o := s.askAlone(ctx, job{template: oneToken, purpose: inspecting}, s.uncached(p))
+		return o.record.PromptTokens, o.err
 	}
 	var made []prompts.Prompt
 	words := max(tokens*9/10, 1)
 	for len(made) < pool {
 		seed := len(made)
-		build := func(words int) prompts.Prompt { return dress(prompts.Synthetic(uint64(seed), words)) }
+		build := func(words int) prompts.Prompt { return extend(prompts.Synthetic(uint64(seed), words)) }
 		if words, err = fit(tokens, words, func(words int) (int, error) { return count(build(words)) }); err != nil {
 			return nil, err
 		}

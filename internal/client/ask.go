@@ -33,7 +33,7 @@ var (
 // Ask sends one request and times its reply. The clock starts once there is a connection.
 // It fails with ctx's error or an *Error.
 func (c *Client) Ask(ctx context.Context, t *Template, q Question) (*Reply, error) {
-	reply := &Reply{Engine: c.Engine, streamed: t.Request.Stream, traced: t.traced}
+	reply := &Reply{Engine: c.Engine, streamed: t.Request.Stream, traced: t.Traced}
 	asking, cancel := context.WithCancelCause(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { reply.Started = time.Now() },
 	}))

@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,51 +15,14 @@ import (
 // topLogprobs is how many rivals are asked for. More than four are seldom close.
 const topLogprobs = 5
 
-// reservedFields says why --extra-body may not set a field.
-var reservedFields = map[string]string{
-	"model":                 "use --model",
-	"messages":              "use --prompts",
-	"tools":                 "put them in the prompt file",
-	"tool_choice":           "put it in the prompt file",
-	"max_tokens":            "use --max-tokens",
-	"max_completion_tokens": "use --max-tokens",
-	"temperature":           "use --temperature",
-	"top_p":                 "use --top-p",
-	"frequency_penalty":     "use --frequency-penalty",
-	"seed":                  "use --seed",
-	"ignore_eos":            "use --ignore-eos",
-	"stream":                "use --no-stream",
-	"logprobs":              "use --logprobs",
-	"top_logprobs":          "use --logprobs",
-	"stream_options":        "speceval needs its own",
-	"cache_salt":            "each conversation gets a fresh one",
-	"n":                     "several replies at once cannot be timed; use --repeats",
-	"stop":                  "the server goes on drafting past a stop string, which spoils its counters",
-}
-
-// ParseExtraBody reads the value of --extra-body.
-func ParseExtraBody(text string) (map[string]json.RawMessage, error) {
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(text), &fields); err != nil {
-		return nil, fmt.Errorf("--extra-body must be a JSON object: %w", err)
-	}
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if why, reserved := reservedFields[name]; reserved {
-			return nil, fmt.Errorf("--extra-body cannot set %q: %s", name, why)
-		}
-		fields[name] = encode(fields[name])
-	}
-	return fields, nil
-}
-
 // Template is a request in one engine's dialect, less the prompt.
 type Template struct {
 	// Request is what is really asked: a setting that the engine cannot take is cleared.
 	Request specdecode.Request
 	Fields  map[string]json.RawMessage
+	Traced  bool
 
 	opening []byte // Fields as an object without its closing brace
-	traced  bool
 }
 
 // Template translates a request. A traced one also asks for, and keeps, what each step gave.
@@ -72,7 +34,9 @@ func (c *Client) Template(r specdecode.Request, traced bool) (*Template, error) 
 	}
 	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return !isSet(value) })
 	maps.Copy(fields, e.Always)
-	maps.Copy(fields, r.ExtraBody)
+	for name, value := range r.ExtraBody {
+		fields[name] = encode(value) // for one spacing
+	}
 	if r.Stream {
 		options := map[string]bool{"include_usage": true}
 		if e.Takes.ContinuousUsage && (traced || !e.Takes.TokenIDs) {
@@ -104,7 +68,7 @@ func (c *Client) Template(r specdecode.Request, traced bool) (*Template, error) 
 			fields["reasoning_effort"] = kwargs["reasoning_effort"]
 		}
 	}
-	return &Template{r, fields, bytes.TrimSuffix(encode(fields), []byte("}")), traced}, nil
+	return &Template{r, fields, traced, bytes.TrimSuffix(encode(fields), []byte("}"))}, nil
 }
 
 // Question is one request's share of a conversation.

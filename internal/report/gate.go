@@ -40,14 +40,14 @@ func NewGate(j gate.Judgement, baseline, candidate *result.File) Gate {
 // Judged is the candidate with its verdict and more labels. If nothing was measured, it only names the model.
 func (g Gate) Judged(labels map[string]string) *result.File {
 	f := g.judged
-	f.Gate, f.Settings.Labels = &result.Verdict{Verdict: string(g.Verdict)}, map[string]string{}
+	f.Gate, f.Settings.Labels = &result.Verdict{Verdict: g.Verdict}, map[string]string{}
 	maps.Copy(f.Settings.Labels, g.judged.Settings.Labels)
 	maps.Copy(f.Settings.Labels, labels)
 	return &f
 }
 
-// Table lists the checks, and ends in the verdict with its reasons.
-func (g Gate) Table() Table {
+// Tables is one table, which lists the checks and ends in the verdict with its reasons.
+func (g Gate) Tables() []Table {
 	t := Table{
 		Title: fmt.Sprintf("%s against %s: %d of %s, %s", g.Candidate, g.Baseline, g.PromptsUsed,
 			specdecode.Plural(g.BaselinePrompts, "prompt"), specdecode.Plural(g.TokensUsed, "token")),
@@ -72,7 +72,7 @@ func (g Gate) Table() Table {
 		}
 	}
 	t.Notes = append(t.Notes, g.conclusion(reasons)...)
-	return t.withoutEmptyColumns()
+	return []Table{t.withoutEmptyColumns()}
 }
 
 func checkRow(check specdecode.Check) []Cell {
@@ -140,7 +140,7 @@ func (g Gate) conclusion(reasons []specdecode.Check) []string {
 
 // Markdown is a summary for a pull request or a CI job's page.
 func (g Gate) Markdown() string {
-	text := "### speceval gate: " + string(g.Verdict) + "\n\n" + g.Table().Markdown()
+	text := "### speceval gate: " + string(g.Verdict) + "\n\n" + g.Tables()[0].Markdown()
 	for _, w := range g.Warnings {
 		text += "> " + EscapeMarkdown(fmt.Sprintf("Warning (%s): %s", w.Code, w.Message)) + "\n\n"
 	}

@@ -16,10 +16,8 @@ import (
 	"speceval/specdecode/stats"
 )
 
-const invalidVerdict = "invalid"
-
 // promVerdicts each get a series, so that an alert on one ends when another is reached.
-var promVerdicts = []string{"pass", "regression", "inconclusive", invalidVerdict}
+var promVerdicts = []specdecode.Verdict{specdecode.Pass, specdecode.Regression, specdecode.Inconclusive, specdecode.Invalid}
 
 // WriteProm writes results in Prometheus's text format, for node_exporter's textfile collector.
 func WriteProm(w io.Writer, files []*result.File) error {
@@ -56,7 +54,7 @@ func PromFamilies(f *result.File) []*dto.MetricFamily {
 // RanToEnd reports whether a result's figures belong in a time series. Those of a run that broke
 // off are of other prompts than last night's, and would read as a change in the server.
 func RanToEnd(f *result.File) bool {
-	return (f.Status == result.Complete || f.Status == result.StoppedEarly) && (f.Gate == nil || f.Gate.Verdict != invalidVerdict)
+	return (f.Status == result.Complete || f.Status == result.StoppedEarly) && (f.Gate == nil || f.Gate.Verdict != specdecode.Invalid)
 }
 
 // gauges are metric families by name.
@@ -107,7 +105,7 @@ func (set gauges) addFile(f *result.File, labels PromLabels) {
 	set.addTime("last_run_start_timestamp_seconds", "When the last run began, complete or not.", labels, f.Provenance.Started)
 	if f.Gate != nil {
 		for _, verdict := range promVerdicts {
-			set.addFlag("gate_verdict", "1 for the last gate's verdict, and 0 for the others.", labels.with("verdict", verdict), verdict == f.Gate.Verdict)
+			set.addFlag("gate_verdict", "1 for the last gate's verdict, and 0 for the others.", labels.with("verdict", string(verdict)), verdict == f.Gate.Verdict)
 		}
 	}
 	if !RanToEnd(f) {

@@ -68,7 +68,7 @@ type File struct {
 
 // Verdict is what the gate that made a file concluded.
 type Verdict struct {
-	Verdict string `json:"verdict"`
+	Verdict specdecode.Verdict `json:"verdict"`
 }
 
 // Settings is how the prompts were chosen and asked.

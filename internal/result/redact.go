@@ -15,11 +15,16 @@ func (f *File) Redact() {
 	for _, level := range f.Levels {
 		redactRecords(level.Records)
 		redactWarnings(level.Warnings)
+		redactAttempts(level.Discarded)
 	}
-	for i := range f.Discarded {
-		f.Discarded[i].Reason = "(left out)"
-	}
+	redactAttempts(f.Discarded)
 	f.Summarize()
+}
+
+func redactAttempts(attempts []specdecode.Attempt) {
+	for i := range attempts {
+		attempts[i].Reason = "(left out)"
+	}
 }
 
 func redactRecords(records []specdecode.Record) {

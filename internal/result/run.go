@@ -13,6 +13,7 @@ import (
 func (f *File) Run() specdecode.Run {
 	return specdecode.Run{
 		Name: f.Path, Started: f.Provenance.Started, Setup: f.Setup(), Workload: f.workload(), Pairing: f.Settings.Pairing,
+		StoppedEarly: f.Status == StoppedEarly, Verdict: cmp.Or(f.Gate, &Verdict{}).Verdict,
 		Records: f.Records, Levels: f.Levels, Overall: *cmp.Or(f.Overall, &specdecode.Summary{}), Warnings: f.Warnings,
 	}
 }

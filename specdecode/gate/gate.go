@@ -3,7 +3,6 @@ package gate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -61,35 +60,6 @@ type Gate struct {
 type look struct {
 	requests int
 	mayPass  bool
-}
-
-// New makes a gate whose reference is the first baseline. The others must be nights of the same set-up.
-func New(baselines []specdecode.Run, limits Limits) (*Gate, error) {
-	first := baselines[0]
-	g := &Gate{baseline: first, limits: limits, looks: planLooks(first.Records)}
-	if !specdecode.KnownInAny(specdecode.TokensPerStep, first.Records) && !specdecode.KnownInAny(specdecode.Tau, first.Records) {
-		return nil, errors.New("its requests have neither steps nor tau, so there is no acceptance to judge by: " +
-			"make the baseline with `speceval run` on a server that reports them, or use `speceval compare`")
-	}
-	for _, night := range baselines[1:] {
-		if d := first.Setup.Difference(night.Setup, specdecode.OfSpeculation|specdecode.OfDraftLength); d != nil {
-			return nil, fmt.Errorf("it has %s=%s, and %s has %[1]s=%[4]s: a gate watches one set-up", d.Name, d.First, night.Name, d.Second)
-		}
-		g.nights = append(g.nights, night.Records)
-	}
-	return g, nil
-}
-
-// checkSetup refuses a candidate that was set up otherwise on purpose. Speculation that went off is a regression.
-func (g *Gate) checkSetup(candidate specdecode.Setup) error {
-	const advice = "a gate watches one set-up, and `speceval compare` weighs one against another"
-	if g.baseline.Setup.Speculation == specdecode.SpeculationOff && candidate.Speculation == specdecode.SpeculationOn {
-		return errors.New("the baseline did not speculate, and this server does: " + advice)
-	}
-	if d := g.baseline.Setup.Difference(candidate, specdecode.OfDraftLength); d != nil {
-		return fmt.Errorf("the baseline has k=%s, and this server has k=%s: %s", d.First, d.Second, advice)
-	}
-	return nil
 }
 
 func newFinding(name string, verdict specdecode.Verdict, message string) finding {
@@ -157,6 +127,24 @@ func (g *Gate) Judge(candidate specdecode.Run) (Judgement, error) {
 		return Judgement{}, err
 	}
 	return g.judge(candidate, stage{mayPass: true, last: true}), nil
+}
+
+// JudgeStored judges a run that was measured earlier. One that a gate stopped early counts only if it reaches a
+// point at which this gate would have stopped too.
+func (g *Gate) JudgeStored(candidate specdecode.Run) (Judgement, error) {
+	if _, err := compare.Check(g.baseline, candidate); err != nil {
+		return Judgement{}, err
+	}
+	if !candidate.Workload.Unfinished {
+		return g.Judge(candidate)
+	}
+	if candidate.StoppedEarly {
+		if j, err := g.Look(candidate); j != nil || err != nil {
+			return *cmp.Or(j, &Judgement{}), err
+		}
+	}
+	return Unjudged(candidate.Records, fmt.Sprintf("%s is unfinished, with %d of the baseline's %s",
+		candidate.Name, len(candidate.Records), specdecode.Plural(len(g.baseline.Records), "request"))), nil
 }
 
 // Unjudged is the judgement on a measurement that failed or is incomplete.

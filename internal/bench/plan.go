@@ -17,8 +17,8 @@ type Plan struct {
 	Repeats int
 	// Replay supplies the earlier turns' answers, so that later turns are asked what that run asked.
 	Replay []specdecode.Record
-	// AfterPrompt, if set, is called when all of a prompt's requests are done, and may stop the run.
-	AfterPrompt func() (stop bool, err error)
+	// AfterPrompt is called when all of a prompt's requests are done, and may stop the run.
+	AfterPrompt func() (stop bool)
 }
 
 // Requests is how many records a lane has when the plan is complete.
@@ -32,7 +32,7 @@ func (p Plan) Requests() int {
 
 // Lane is one server's part in a run.
 type Lane struct {
-	Target    *Target
+	Driver
 	Done      []specdecode.Record // by an earlier, unfinished run
 	OnRecord  func(specdecode.Record) error
 	OnDiscard func(specdecode.Attempt) error
@@ -61,7 +61,7 @@ func Run(ctx context.Context, plan Plan, lanes ...Lane) error {
 	for i, lane := range lanes {
 		done[i] = indexRecords(lane.Done)
 		for _, record := range lane.Done {
-			lane.Target.seen.add(record)
+			lane.seen.add(record)
 		}
 	}
 	firstLane := map[string]int{} // by category, so that the order alternates within each too
@@ -92,10 +92,8 @@ func Run(ctx context.Context, plan Plan, lanes ...Lane) error {
 				history = append(slices.Clip(history), answer)
 			}
 		}
-		if plan.AfterPrompt != nil {
-			if stop, err := plan.AfterPrompt(); stop || err != nil {
-				return err
-			}
+		if plan.AfterPrompt() {
+			break
 		}
 	}
 	return nil
@@ -105,10 +103,10 @@ func (l Lane) ask(ctx context.Context, q *client.Question, key requestKey, done 
 	if _, ok := done[key]; ok {
 		return nil
 	}
-	record, err := l.Target.measure(ctx, q, asking{template: l.Target.Template, discard: func(a specdecode.Attempt) error {
+	record, err := l.retry(ctx, job{template: l.Template}, q, func(a specdecode.Attempt) error {
 		a.Repeat = key.repeat
 		return l.OnDiscard(a)
-	}})
+	})
 	if err != nil {
 		return fmt.Errorf("prompt %s: %w", key.id, err)
 	}

@@ -1,0 +1,228 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"speceval/internal/client"
+	"speceval/scrape"
+	"speceval/specdecode"
+)
+
+// MaxInFlight bounds a job whose server has stopped keeping up with its rate.
+const MaxInFlight = 1 << 16
+
+// job is some requests on a schedule. The counters are read before the first and after the last.
+type job struct {
+	Schedule
+	template *client.Template
+	question func(i int) client.Question
+	purpose  purpose
+	// yield takes each request's outcome, one call at a time. An error ends the job.
+	yield func(outcome) error
+}
+
+// purpose is what a job's replies are for. Only those that are measured need clean counters.
+type purpose int
+
+const (
+	measuring  purpose = iota
+	warming            // they also show how the drafter drafts
+	inspecting         // they are unlike the run's requests, and tell nothing of its set-up
+)
+
+// outcome is a request's record, or else its failure and the error behind that.
+type outcome struct {
+	index   int
+	reply   *client.Reply
+	record  specdecode.Record
+	failure *specdecode.Attempt
+	err     error
+}
+
+// span is what happened over a whole job.
+type span struct {
+	started, ended        time.Time
+	peak, drained, unsent int // requests: the most in flight, running at the time limit, and waiting then
+	lag                   []specdecode.Warning
+	counted               *scrape.Delta // nil unless the counters were proved to be ours alone
+	auditErr              error         // why they were not, if there are any
+}
+
+// execution is a job that is under way.
+type execution struct {
+	job
+	server   *Server
+	stop     context.CancelCauseFunc
+	deadline time.Time // zero without a time limit
+
+	mu sync.Mutex
+	span
+	inFlight, sent int
+	used           usage
+	held           func() // finishes a lone request, once its counters are known
+}
+
+// execute sends every request that speceval makes, whatever the schedule. Its error is the context's or the
+// job's own, or says that the counters could not be read beforehand.
+func (s *Server) execute(ctx context.Context, j job) (span, error) {
+	before, err := s.counters.snapshot(ctx)
+	if err != nil {
+		return span{}, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	x := &execution{job: j, server: s, stop: stop}
+	if j.Alone {
+		x.dispatch(ctx)
+	} else if x.lag, err = watchLag(func() { x.dispatch(ctx) }); err != nil {
+		return x.span, err
+	}
+	if x.used.requests > 0 && len(s.counters.endpoints) > 0 && ctx.Err() == nil {
+		x.counted, x.auditErr = s.counters.settle(ctx, before, x.used)
+	}
+	if x.held != nil {
+		x.held()
+	}
+	return x.span, context.Cause(ctx)
+}
+
+// dispatch sends each request at its arrival, or when there is room, and waits for them all.
+func (x *execution) dispatch(ctx context.Context) {
+	room := make(chan struct{}, cmp.Or(x.Concurrency, MaxInFlight))
+	var requests sync.WaitGroup
+	start := time.Now()
+	open := ctx
+	if x.MaxDuration > 0 {
+		x.deadline = start.Add(x.MaxDuration)
+		var cancel context.CancelFunc
+		open, cancel = context.WithDeadline(ctx, x.deadline)
+		defer cancel()
+	}
+	for i, offset := range x.arrivals() {
+		arrival := start.Add(offset)
+		if wait := time.Until(arrival); wait > 0 && sleep(ctx, wait) != nil {
+			break
+		}
+		// An arrival from before the time limit may still go just after it, unless others are waiting.
+		if mayGo := open.Err() == nil || (x.Rate > 0 && x.unsent == 0); mayGo && enter(open, room) {
+			if x.Rate == 0 {
+				arrival = time.Now()
+			}
+			x.sent++
+			requests.Go(func() {
+				defer func() { <-room }()
+				x.send(ctx, i, arrival)
+			})
+			continue
+		}
+		if x.Rate == 0 || ctx.Err() != nil {
+			break
+		}
+		x.unsent++
+	}
+	requests.Wait()
+	_ = sleep(ctx, time.Until(start.Add(x.shortestSpan(x.sent)))) // the caller sees ctx
+	x.started, x.ended = start.UTC(), start.UTC().Add(time.Since(start))
+}
+
+// enter takes a place in the room, waiting for one while the time limit has not passed.
+func enter(open context.Context, room chan<- struct{}) bool {
+	select {
+	case room <- struct{}{}:
+		return true
+	default:
+	}
+	select {
+	case room <- struct{}{}:
+		return true
+	case <-open.Done():
+		return false
+	}
+}
+
+func (x *execution) send(ctx context.Context, i int, arrival time.Time) {
+	q := x.question(i)
+	x.mu.Lock()
+	x.inFlight++
+	x.peak = max(x.peak, x.inFlight)
+	x.mu.Unlock()
+
+	reply, err := x.server.Client.Ask(ctx, x.template, q)
+	if x.Alone && err == nil {
+		x.used.add(reply, true)
+		x.held = func() { x.deliver(x.loneOutcome(ctx, q, reply, arrival)) }
+		return
+	}
+	o := newOutcome(q, arrival, reply, nil, err)
+	o.index = i
+	if o.err == nil {
+		shareRecord(&o.record, reply, arrival)
+	}
+
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.inFlight--
+	if !x.deadline.IsZero() && time.Now().After(x.deadline) {
+		x.drained++
+	}
+	if o.err == nil {
+		x.used.add(reply, false)
+	}
+	x.deliver(o)
+}
+
+// loneOutcome joins a reply with the counters around it.
+func (x *execution) loneOutcome(ctx context.Context, q client.Question, reply *client.Reply, sent time.Time) outcome {
+	err := x.auditErr
+	_, foreign := errors.AsType[foreignError](err)
+	// Beside another client, a reply's own statistics are still exact, and only its timings suffer.
+	if x.purpose == inspecting || foreign && (reply.Spec != nil || x.purpose == warming) {
+		err = nil
+	}
+	if reply.Tokens == nil && x.counted != nil && x.counted.Count(scrape.Requests) != nil {
+		reply.Tokens = x.counted.Count(scrape.Tokens)
+	}
+	o := newOutcome(q, sent, reply, x.counted, err)
+	if foreign {
+		o.record.Flags = append(o.record.Flags, specdecode.ForeignTraffic)
+	}
+	if o.err == nil && x.template.Traced {
+		x.server.Client.Trace(ctx, reply, &o.record)
+	}
+	return o
+}
+
+func (x *execution) deliver(o outcome) {
+	var err error
+	if o.err == nil && x.purpose != inspecting {
+		err = x.server.learn(o.reply, o.record, x.purpose == warming)
+	}
+	if err = cmp.Or(err, x.yield(o)); err != nil {
+		x.stop(err)
+	}
+}
+
+var errNoUsage = &client.Error{Cause: client.NoUsage, Message: "the reply had no usage and no counter gave its " +
+	"length, so its tokens cannot be counted (does a proxy drop stream_options? try --no-stream)"}
+
+// newOutcome is a record if the reply can be believed, and otherwise a failure.
+func newOutcome(q client.Question, sent time.Time, reply *client.Reply, counted *scrape.Delta, err error) outcome {
+	if err == nil && reply.Tokens == nil {
+		err = errNoUsage
+	}
+	if err == nil {
+		record := newRecord(q, reply, counted)
+		if err = record.Check(); err == nil {
+			return outcome{reply: reply, record: record}
+		}
+		err = &client.Error{Cause: client.Malformed, Message: "the server's figures contradict each other: " + err.Error()}
+	}
+	return outcome{err: err, failure: &specdecode.Attempt{
+		ID: q.Prompt.ID, Category: q.Prompt.Category, Turn: len(q.History),
+		Started: sent.UTC().Truncate(time.Millisecond), Code: codeFor(err), Reason: err.Error(),
+	}}
+}

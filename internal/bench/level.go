@@ -1,0 +1,137 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"speceval/internal/client"
+	"speceval/internal/engine"
+	"speceval/prompts"
+	"speceval/scrape"
+	"speceval/specdecode"
+	"speceval/specdecode/stats"
+)
+
+// A timeout costs minutes, so fewer of them show that a server is dead.
+const timeoutWeight = 8
+
+// Traffic is what a load test sends. Only each prompt's first turn is used.
+type Traffic struct {
+	Prompts     []prompts.Prompt // cycled
+	KeepReplies bool
+	OnDone      func() // after each request, one call at a time
+}
+
+// levelTally gathers one level's requests as they end.
+type levelTally struct {
+	Traffic
+	specdecode.Level
+	hashes       []string
+	gaps         stats.Tally // between chunks, in microseconds
+	firstFailure error
+	unanswered   int // failures since the last reply, weighted
+}
+
+// Level measures one load. No request is repeated, and the counters are read only while the server is drained.
+func (d Driver) Level(ctx context.Context, s Schedule, traffic Traffic) (specdecode.Level, error) {
+	t := &levelTally{Traffic: traffic, gaps: stats.Tally{}, Level: specdecode.Level{Load: s.Load, Failures: map[string]int{}}}
+	for _, p := range traffic.Prompts[:min(len(traffic.Prompts), cmp.Or(s.MaxRequests, math.MaxInt))] {
+		t.hashes = append(t.hashes, p.Hash())
+	}
+	j := job{Schedule: s, template: d.Template, yield: t.add, question: func(i int) client.Question {
+		return d.uncached(traffic.Prompts[i%len(traffic.Prompts)])
+	}}
+	whole, err := d.execute(ctx, j)
+	if errors.Is(err, scrape.ErrRestarted) {
+		d.Note("the server restarted (server_restarted): warming up again")
+		if err = d.startOver(ctx, false); err == nil {
+			whole, err = d.execute(ctx, j)
+		}
+	}
+	if err != nil {
+		return t.Level, err
+	}
+	if len(t.Records) == 0 {
+		return t.Level, fmt.Errorf("at %s, every request failed; the first because %w", s.Name(), t.firstFailure)
+	}
+	if err := d.account(ctx, t, whole); err != nil {
+		return t.Level, fmt.Errorf("at %s: %w", s.Name(), err)
+	}
+	t.Started, t.Ended, t.PeakInFlight, t.Drained, t.Unsent = whole.started, whole.ended, whole.peak, whole.drained, whole.unsent
+	t.StepGapMS = t.gaps.Distribution(1e-3)
+	t.Summarize()
+	t.Warnings = slices.Concat(t.Warnings, whole.lag, specdecode.FigureWarnings(t.Figures, d.Info.K))
+	for _, w := range specdecode.RecordWarnings(t.Records, nil) {
+		if w.Code != specdecode.BufferedStream || whole.lag == nil { // a late reader sees bursts too
+			t.Warnings.Add("", w)
+		}
+	}
+	return t.Level, nil
+}
+
+func (t *levelTally) add(o outcome) error {
+	t.OnDone()
+	if o.err != nil {
+		return t.fail(o)
+	}
+	t.unanswered, o.record.PromptHash = 0, t.hashes[o.index%len(t.Prompts)]
+	if !t.KeepReplies {
+		o.record.Text, o.record.ToolCalls = "", nil
+	}
+	t.Records = append(t.Records, o.record)
+	if chunks := o.reply.Chunks; !o.record.Has(specdecode.BufferedStream) && o.reply.Engine.Chunk != engine.Token {
+		for i := 1; i < len(chunks); i++ {
+			t.gaps[int((chunks[i].At-chunks[i-1].At).Microseconds())]++
+		}
+	}
+	return nil
+}
+
+// fail stores a failure, and ends the level once each stream has met a dead server.
+func (t *levelTally) fail(o outcome) error {
+	cause := client.CauseOf(o.err)
+	o.failure.Code = specdecode.FailedRequests
+	t.Discarded, t.firstFailure = append(t.Discarded, *o.failure), cmp.Or(t.firstFailure, o.err)
+	t.Failed++
+	t.Failures[cause]++
+	switch {
+	case cause == client.Timeout:
+		t.unanswered += timeoutWeight
+	case cause == client.Connection, client.Rejected(o.err) && len(t.Records) == 0: // some prompts may be refused, but not all
+		t.unanswered++
+	}
+	if t.unanswered >= timeoutWeight*(max(t.Concurrency, 1)+1) {
+		return fmt.Errorf("at %s, one request after another failed; the last because %w", t.Name(), o.err)
+	}
+	return nil
+}
+
+// account keeps the level's counters if they are ours alone. It fails if the server did not last.
+func (d Driver) account(ctx context.Context, t *levelTally, whole span) error {
+	if t.Failed > 0 {
+		if err := d.Client.Ping(ctx); err != nil && !client.Rejected(err) && client.CauseOf(err) != "http_429" {
+			return fmt.Errorf("the server stopped answering: %w", err)
+		}
+		t.Warnings.Addf(specdecode.FailedRequests, "no figure counts the %s that failed; the first because %v",
+			specdecode.Plural(t.Failed, "request"), t.firstFailure)
+	}
+	switch foreign, isForeign := errors.AsType[foreignError](whole.auditErr); {
+	case errors.Is(whole.auditErr, scrape.ErrRestarted):
+		return fmt.Errorf("%s: %w", specdecode.ServerRestarted, whole.auditErr)
+	case isForeign && t.Failed > 0:
+		t.Warnings.Addf(specdecode.FigureAbsent,
+			"the counters are left out, because they hold the work of failed requests or of another client: %s", foreign.evidence)
+	case isForeign:
+		t.Warnings.Addf(specdecode.ForeignTraffic, "the counters are left out, and the load was higher than ours: %s", foreign.evidence)
+	case whole.auditErr != nil:
+		t.Warnings.Addf(specdecode.NoMetrics, "the counters are left out: %v%s", whole.auditErr, d.remedy(whole.auditErr))
+	case whole.counted != nil:
+		t.Work = new(whole.counted.Work(whole.ended.Sub(whole.started).Seconds()))
+		d.seen.add(specdecode.Record{Spec: t.Work.Spec, Steps: t.Work.Steps})
+	}
+	return nil
+}

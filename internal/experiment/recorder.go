@@ -1,0 +1,139 @@
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"time"
+
+	"speceval/internal/bench"
+	"speceval/internal/client"
+	"speceval/internal/result"
+	"speceval/prompts"
+	"speceval/specdecode"
+)
+
+// recorder keeps what one server answers, first in a journal and at last in its result file.
+type recorder struct {
+	*result.Journal
+	target  Target
+	notify  func(Event)
+	header  result.File
+	driver  bench.Driver
+	scratch string // a folder to remove, when the user wants no file
+}
+
+func newRecorder(target Target, spec Spec, notify func(Event)) (r *recorder, err error) {
+	r, out := &recorder{target: target, notify: notify}, target.Out
+	if out == "" {
+		if r.scratch, err = os.MkdirTemp("", "speceval"); err != nil {
+			return nil, err
+		}
+		out = filepath.Join(r.scratch, "result.json")
+	}
+	if err := cmp.Or(result.CheckOutput(out, spec.Inputs...), result.CheckOutput(out+result.JournalSuffix, spec.Inputs...)); err != nil {
+		return nil, err
+	}
+	r.Journal, err = result.OpenJournal(out, spec.Resume)
+	return r, err
+}
+
+// connect learns what the server is, and starts the journal or takes it up. header has the kind, settings and prompts.
+func (r *recorder) connect(ctx context.Context, header result.File) error {
+	options := bench.Options{
+		Address: r.target.Address, Request: header.Settings.Request, Traced: header.Kind == result.KindRun, Note: r.note,
+	}
+	if !r.Empty() {
+		options.Earlier = new(r.File.Setup())
+	}
+	server, err := bench.Connect(ctx, options)
+	if err != nil {
+		return r.explain(err)
+	}
+	r.driver = bench.Driver{Server: server, Warmups: prompts.Warmups(header.Prompts, header.Settings.Warmup)}
+	header.Model, header.Provenance.Started = server.Client.Model, now()
+	header.Settings.Request, header.Settings.Template = server.Template.Request, server.Template.Fields
+	r.header = header
+	if r.Empty() {
+		return r.explain(r.saveServer())
+	}
+	// The journal's header knows more of the server than we do yet, so it stays until the first new record.
+	r.header.Provenance.Started, r.header.Provenance.Resumed = r.File.Provenance.Started, r.File.Provenance.Resumed+1
+	if change := r.File.Plan().Difference(header.Plan(), specdecode.Identical); change != "" {
+		return fmt.Errorf("cannot resume %s: %s", r.Path(), change)
+	}
+	return nil
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
+
+// saveServer writes the header again if more has been learnt of the server.
+func (r *recorder) saveServer() error {
+	server := result.Server{URL: r.driver.Client.Address(), Server: r.driver.Info, Limits: r.driver.Limits()}
+	if reflect.DeepEqual(server, r.header.Server) {
+		return nil
+	}
+	r.header.Server = server
+	return r.SetHeader(r.header)
+}
+
+func (r *recorder) addRecord(record specdecode.Record) error {
+	if err := r.saveServer(); err != nil {
+		return err
+	}
+	r.notify(Event{Request: &record, Target: r.target.Name})
+	return r.AddRecord(record)
+}
+
+func (r *recorder) addDiscarded(a specdecode.Attempt) error {
+	name := specdecode.Record{ID: a.ID}.Name()
+	r.note(fmt.Sprintf("%s threw away an attempt at %s (%s): %s", r.target.Name, name, a.Code, a.Reason))
+	return r.AddDiscarded(a)
+}
+
+// explain makes a measurement's error a Failure that says what was kept, unless the Spec was at fault.
+func (r *recorder) explain(err error) error {
+	if changed, ok := errors.AsType[bench.ChangedError](err); ok && !changed.Restarted {
+		return fmt.Errorf("cannot resume %s with this server: %w", r.Path(), changed)
+	}
+	if err == nil || (r.Empty() && client.Rejected(err)) {
+		return err
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	if r.Empty() || r.scratch != "" {
+		return &Failure{Err: err}
+	}
+	finished := specdecode.Plural(len(r.File.Records), "request")
+	if r.File.Kind == result.KindLoad {
+		finished = specdecode.Plural(len(r.File.Levels), "level")
+	}
+	return &Failure{err, fmt.Sprintf("%s has the %s that finished", r.Path(), finished)}
+}
+
+// finish replaces the result file.
+func (r *recorder) finish(status result.Status) error {
+	r.File.Provenance.Ended = now()
+	if err := r.Finish(status); err != nil {
+		return r.explain(err)
+	}
+	if r.scratch == "" {
+		r.note(r.target.Name + " saved in " + r.File.Path)
+	}
+	return nil
+}
+
+func (r *recorder) close() {
+	r.Close()
+	if r.scratch != "" {
+		os.RemoveAll(r.scratch)
+		r.File.Path = cmp.Or(r.target.Name, "the candidate")
+	}
+}
+
+func (r *recorder) note(message string) { r.notify(Event{Note: message}) }

@@ -1,0 +1,169 @@
+package experiment
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"speceval/internal/bench"
+	"speceval/internal/result"
+	"speceval/prompts"
+	"speceval/specdecode/gate"
+)
+
+// experiment is a Spec that is being carried out.
+type experiment struct {
+	Spec
+	Result
+	notify    func(Event)
+	recorders []*recorder // one for each target
+}
+
+// Run carries out a Spec, and tells notify how it is going, one call at a time.
+// The result holds whatever was measured, even beside an error.
+func Run(ctx context.Context, spec Spec, notify func(Event)) (Result, error) {
+	e := &experiment{Spec: spec, notify: notify}
+	err := e.run(ctx)
+	if _, brokeOff := errors.AsType[*Failure](err); brokeOff && spec.Gate != nil {
+		e.Judgement = new(gate.Unjudged(cmp.Or(e.Candidate(), &result.File{}).Records, err.Error()))
+	}
+	return e.Result, err
+}
+
+func (e *experiment) run(ctx context.Context) error {
+	// The files are reserved first, so that a bad path costs no GPU time.
+	for _, target := range e.Targets {
+		r, err := newRecorder(target, e.Spec, e.notify)
+		if err != nil {
+			return err
+		}
+		defer r.close()
+		e.recorders = append(e.recorders, r)
+	}
+	if err := e.connect(ctx); err != nil {
+		return err
+	}
+	measure := e.sendInTurn
+	if e.Load != nil {
+		measure = e.sendLevels
+	}
+	status, err := measure(ctx)
+	for _, r := range e.recorders {
+		if err == nil {
+			err = r.finish(status)
+		}
+	}
+	return err
+}
+
+func (e *experiment) connect(ctx context.Context) error {
+	header := result.File{
+		SchemaVersion: result.SchemaVersion, Kind: result.KindRun,
+		Settings: e.Settings, Prompts: e.Prompts, Provenance: e.Provenance,
+	}
+	if e.Load != nil {
+		header.Kind = result.KindLoad
+	}
+	if len(e.recorders) > 1 {
+		baseline, candidate := e.recorders[0].File, e.recorders[1].File
+		// Two servers that take turns are never more than a request apart.
+		if a, b := len(baseline.Records), len(candidate.Records); max(a-b, b-a) > 1 {
+			return fmt.Errorf("cannot resume: the baseline's journal has %d requests and the candidate's %d, "+
+				"so they would not be measured in turn", a, b)
+		}
+		header.Settings.Pairing = cmp.Or(baseline.Settings.Pairing, candidate.Settings.Pairing, rand.Text())
+	}
+	for _, r := range e.recorders {
+		if err := r.connect(ctx, header); err != nil {
+			return err
+		}
+		if effort := e.Settings.Request.ReasoningEffort; e.NeedsEffort && effort != r.header.Settings.Request.ReasoningEffort {
+			return fmt.Errorf("it is not known how this server (%s) takes --reasoning-effort: send its own field, "+
+				`as in --extra-body '{"reasoning_effort":%q}'`, r.driver.Info.Engine, effort)
+		}
+	}
+	for _, r := range e.recorders {
+		e.Files = append(e.Files, r.File)
+	}
+	return nil
+}
+
+// sendInTurn measures a run. A gate has its first look before any GPU time is spent, and another after each prompt.
+func (e *experiment) sendInTurn(ctx context.Context) (result.Status, error) {
+	var refusal error
+	decided := func() bool {
+		if e.Gate != nil {
+			e.Judgement, refusal = e.Gate.Look(e.Candidate().Run())
+		}
+		return e.Judgement != nil || refusal != nil
+	}
+	if !decided() {
+		plan := bench.Plan{Prompts: prompts.Interleave(e.Prompts), Repeats: max(e.Settings.Repeats, 1), Replay: e.Replay, AfterPrompt: decided}
+		if err := e.sendPlan(ctx, plan); err != nil {
+			return "", err
+		}
+	}
+	if e.Gate == nil || refusal != nil {
+		return result.Complete, refusal
+	}
+	status := result.StoppedEarly
+	if e.Judgement == nil {
+		j, err := e.Gate.Judge(e.Candidate().Run())
+		if err != nil {
+			return "", err
+		}
+		status, e.Judgement = result.Complete, &j
+	}
+	e.Candidate().Gate = &result.Verdict{Verdict: e.Judgement.Verdict}
+	return status, nil
+}
+
+// sendPlan warms each server that has work left, and sends it the plan's requests.
+func (e *experiment) sendPlan(ctx context.Context, plan bench.Plan) error {
+	var lanes []bench.Lane
+	done := 0
+	for _, r := range e.recorders {
+		done += len(r.File.Records)
+		if len(r.File.Records) < plan.Requests() {
+			if err := r.driver.Warm(ctx); err != nil {
+				return r.explain(err)
+			}
+		}
+		lanes = append(lanes, bench.Lane{Driver: r.driver, Done: r.File.Records, OnRecord: r.addRecord, OnDiscard: r.addDiscarded})
+	}
+	e.notify(Event{Stage: "measuring", Done: done, Total: plan.Requests() * len(lanes)})
+	return e.recorders[len(lanes)-1].explain(bench.Run(ctx, plan, lanes...))
+}
+
+// sendLevels measures a load test.
+func (e *experiment) sendLevels(ctx context.Context) (result.Status, error) {
+	r := e.recorders[0]
+	err := r.driver.Warm(ctx)
+	if tokens := e.Settings.Schedule.SyntheticPromptTokens; tokens > 0 && err == nil {
+		extend := func(p prompts.Prompt) prompts.Prompt { return p.WithSystem(e.Load.System).WithSuffix(e.Load.Suffix) }
+		if r.header.Prompts, err = r.driver.Synthesize(ctx, tokens, extend); err == nil {
+			err = r.SetHeader(r.header)
+		}
+	}
+	traffic := bench.Traffic{Prompts: prompts.Interleave(r.header.Prompts), KeepReplies: e.Load.KeepReplies, OnDone: func() { e.notify(Event{Tick: true}) }}
+	for _, schedule := range e.Load.Levels {
+		if err == nil {
+			err = e.sendLevel(ctx, r, schedule, traffic)
+		}
+	}
+	return result.Complete, r.explain(err)
+}
+
+func (e *experiment) sendLevel(ctx context.Context, r *recorder, schedule bench.Schedule, traffic bench.Traffic) error {
+	e.notify(Event{Stage: schedule.Name(), Total: cmp.Or(schedule.MaxRequests, -1)})
+	level, err := r.driver.Level(ctx, schedule, traffic)
+	if err == nil {
+		err = cmp.Or(r.AddLevel(level), r.saveServer())
+	}
+	if err == nil {
+		e.notify(Event{Level: &level})
+	}
+	return err
+}

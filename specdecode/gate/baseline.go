@@ -1,0 +1,66 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"speceval/specdecode"
+	"speceval/specdecode/compare"
+)
+
+// New makes a gate whose reference is the first baseline. The others must be nights of the same set-up.
+func New(baselines []specdecode.Run, limits Limits) (*Gate, error) {
+	first := baselines[0]
+	for i, run := range baselines {
+		if err := checkBaseline(run, baselines[:i]); err != nil {
+			return nil, fmt.Errorf("%s cannot be a baseline: %w", run.Name, err)
+		}
+	}
+	g := &Gate{baseline: first, limits: limits, looks: planLooks(first.Records)}
+	if !specdecode.KnownInAny(specdecode.TokensPerStep, first.Records) && !specdecode.KnownInAny(specdecode.Tau, first.Records) {
+		return nil, fmt.Errorf("cannot gate against %s: its requests have neither steps nor tau, so there is no acceptance to judge by: "+
+			"make the baseline with `speceval run` on a server that reports them, or use `speceval compare`", first.Name)
+	}
+	for _, night := range baselines[1:] {
+		if _, err := compare.Check(first, night); err != nil {
+			return nil, err
+		}
+		if d := first.Setup.Difference(night.Setup, specdecode.OfSpeculation|specdecode.OfDraftLength); d != nil {
+			return nil, fmt.Errorf("%s has %s=%s, and %s has %[2]s=%[5]s: a gate watches one set-up", first.Name, d.Name, d.First, night.Name, d.Second)
+		}
+		g.nights = append(g.nights, night.Records)
+	}
+	return g, nil
+}
+
+// checkSetup refuses a candidate that was set up otherwise on purpose. Speculation that went off is a regression.
+func (g *Gate) checkSetup(candidate specdecode.Setup) error {
+	const advice = "a gate watches one set-up, and `speceval compare` weighs one against another"
+	if g.baseline.Setup.Speculation == specdecode.SpeculationOff && candidate.Speculation == specdecode.SpeculationOn {
+		return errors.New("the baseline did not speculate, and this server does: " + advice)
+	}
+	if d := g.baseline.Setup.Difference(candidate, specdecode.OfDraftLength); d != nil {
+		return fmt.Errorf("the baseline has k=%s, and this server has k=%s: %s", d.First, d.Second, advice)
+	}
+	return nil
+}
+
+// checkBaseline refuses one of the baselines that cannot serve beside the earlier ones.
+func checkBaseline(run specdecode.Run, earlier []specdecode.Run) error {
+	sameTimings := func(a, b specdecode.Record) bool { return a.Seconds == b.Seconds && a.Started.Equal(b.Started) }
+	isCopy := func(other specdecode.Run) bool { return slices.EqualFunc(run.Records, other.Records, sameTimings) }
+	switch {
+	case run.Workload.Load:
+		return errors.New("it is a load test, which `speceval compare` can weigh")
+	case run.StoppedEarly:
+		return errors.New("a gate stopped it early; make one with `speceval run`")
+	case run.Workload.Unfinished:
+		return errors.New("it is unfinished; complete it with `speceval run --resume`")
+	case run.Verdict == specdecode.Regression:
+		return errors.New("it failed a gate; to accept the change, make a new one with `speceval run`")
+	case slices.ContainsFunc(earlier, isCopy):
+		return errors.New("the same run is given twice, which would hide the spread between nights")
+	}
+	return nil
+}
