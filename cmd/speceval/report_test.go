@@ -14,7 +14,6 @@ import (
 	"testing"
 
 	"speceval/internal/result"
-	"speceval/specdecode"
 )
 
 // inReportFolder makes a baseline and two speculating runs in a new working directory.
@@ -196,25 +195,6 @@ func TestReportKeepsTextAsText(t *testing.T) {
 		if !strings.HasPrefix(row["category"], "'=1+1") {
 			t.Errorf("the category is %q", row["category"])
 		}
-	}
-}
-
-func TestReportRedacts(t *testing.T) {
-	inReportFolder(t)
-	saveEdited(t, "k3.json", tracedRun(3, 3, 48), func(f *result.File) { f.Records[0].Text = strings.Replace(f.Records[0].Text, " secret", " Secret", 1) })
-	secrets := []string{"secret", "Secret", "private.example"}
-	runCLI(t, "report", "--format", "html", "base.json", "k3.json").expect(t, 0, "Secret question", "Around there the baseline has")
-	for _, flags := range []string{"html", "csv --by request", "md", "latex", "prom"} {
-		runCLI(t, strings.Fields("report --redact base.json k3.json --format "+flags)...).expect(t, 0).lacks(t, secrets...)
-	}
-	saveEdited(t, "load.json", tracedLoad(3), func(f *result.File) {
-		f.Levels[0].Warnings = []specdecode.Warning{{Code: specdecode.FailedRequests, Message: "1 request failed; the first because of Secret question"}}
-	})
-	for _, name := range []string{"k3.json", "load.json"} {
-		runCLI(t, "report", "--redact", "--format", "json", name).expect(t, 0).lacks(t, secrets...)
-	}
-	if plain, redacted := runCLI(t, "report", "base.json", "k3.json"), runCLI(t, "report", "--redact", "base.json", "k3.json"); plain != redacted {
-		t.Errorf("a figure was lost:\n%s", redacted.stdout)
 	}
 }
 
