@@ -3,131 +3,106 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
-
-	"speceval/internal/toy"
 )
+
+var update = flag.Bool("update", false, "rewrite the transcripts in testdata/docs")
 
 var (
-	exampleLine = regexp.MustCompile("(?m)(?:^|^    |\\| `)speceval ((?:demo|run|load|compare|gate|advise|report|watch)\\b[^\n`]*)")
-	exampleWord = regexp.MustCompile(`"[^"]*"|'[^']*'|#.*|\S+`)
-	draftLength = regexp.MustCompile(`^k(\d)\.json$`)
+	// An example begins a line, an indented line or a table's cell.
+	exampleLine = regexp.MustCompile("(?m)(?:^|^    |\\| `)speceval " +
+		"((?:demo|run|load|compare|gate|advise|report|watch)\\b[^\n`]*)")
+	// A command after "$" is followed by its output, in which a line of "..." stands for what is left out.
+	exampleWithOutput = regexp.MustCompile("(?ms)^\\$ (?:go run \\./cmd/)?speceval ([^\n]*)\n(.*?)^```")
+	continuation      = regexp.MustCompile(`\\\n *`)
+	longLine          = regexp.MustCompile(`.{121,}`)
+	foldPoint         = regexp.MustCompile(`(.{80,110}) `)
 )
 
-// manual stands in for the reader's servers and files. No example reaches the host that it names.
-type manual struct {
-	*testing.T
-	speculating, plain, prometheus, gateway string
-}
-
+// TestDocsExamples runs each page's examples in order, and compares their output with the page's transcript.
 func TestDocsExamples(t *testing.T) {
-	pages, _ := filepath.Glob("../docs/*.md")
-	m := manual{speculating: serveToy(t, toy.Config{K: 3}).URL, plain: serveToy(t, toy.Config{}).URL,
-		gateway: startDaemon(t, "prometheus-pushgateway", "--persistence.file=")}
-	m.prometheus = startPrometheus(t, m.speculating).url
+	servers := startExampleServers(t)
 	t.Setenv("GITHUB_STEP_SUMMARY", "")
-	examples := 0
+	pages, _ := filepath.Glob("../docs/*.md")
+	outputsShown := 0
 	for _, page := range append(pages, "../README.md") {
-		text, err := os.ReadFile(page)
+		content, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
-		t.Run(filepath.Base(page), func(t *testing.T) {
+		text := continuation.ReplaceAllString(string(content), "")
+		withOutput := exampleWithOutput.FindAllStringSubmatch(text, -1)
+		outputsShown += len(withOutput)
+		name := strings.TrimSuffix(filepath.Base(page), ".md")
+		golden, _ := filepath.Abs("testdata/docs/" + name + ".txt")
+		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
-			m.T = t
-			for _, match := range exampleLine.FindAllStringSubmatch(strings.ReplaceAll(string(text), "\\\n", ""), -1) {
-				m.run(match[1])
-				examples++
+			var transcript strings.Builder
+			run := func(example string) string {
+				output := servers.run(t, example)
+				fmt.Fprintf(&transcript, "$ speceval %s\n%s\n", example, output)
+				return output
 			}
+			for _, match := range withOutput {
+				checkShownOutput(t, match[1], match[2], run(match[1]))
+			}
+			for _, match := range exampleLine.FindAllStringSubmatch(text, -1) {
+				example, _, _ := strings.Cut(match[1], " #")
+				run(strings.TrimSpace(example))
+			}
+			checkTranscript(t, golden, longLine.ReplaceAllStringFunc(transcript.String(), fold))
 		})
 	}
-	if examples < 30 {
-		t.Errorf("only %d examples were found", examples)
+	if outputsShown == 0 {
+		t.Error("no page shows a command with its output")
 	}
 }
 
-func (m manual) run(example string) {
-	var args []string
-	for _, word := range exampleWord.FindAllString(example, -1) {
-		if !strings.HasPrefix(word, "#") {
-			args = append(args, strings.Trim(word, `"'`))
+func fold(line string) string { return foldPoint.ReplaceAllString(line, "$1\n    ") }
+
+// checkShownOutput checks that the excerpts in a page are in the masked output, in order. -update cannot mend them.
+func checkShownOutput(t *testing.T, example, shown, output string) {
+	t.Helper()
+	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	rest := words(output)
+	for excerpt := range strings.SplitSeq("\n"+shown, "\n...\n") {
+		excerpt = maskClock(strings.Fields(example)[0], strings.TrimPrefix(excerpt, "\n"))
+		_, after, found := strings.Cut(rest, words(excerpt))
+		if !found {
+			t.Errorf("the page shows\n%s\nbut `speceval %s` prints\n%s", excerpt, example, output)
+			return
 		}
+		rest = after
 	}
-	if slices.Contains(args, "--serve") {
-		address := fmt.Sprint("127.0.0.1:", freePort(m))
-		startProcess(m, "http://"+address+"/baseline/health", binary, "demo", "--serve", address)
+}
+
+// checkTranscript takes a missing file for a page without examples.
+func checkTranscript(t *testing.T, golden, got string) {
+	t.Helper()
+	want, _ := os.ReadFile(golden)
+	if got == string(want) {
 		return
 	}
-	server := m.speculating
-	for i := 1; i < len(args); i++ {
-		switch flag := args[i-1]; {
-		case flag == "--target" || flag == "--metrics-url":
-			args[i] = m.speculating
-		case flag == "--baseline-target":
-			args[i] = m.plain
-		case flag == "--prometheus":
-			args[i] = m.prometheus
-		case flag == "--pushgateway":
-			args[i] = m.gateway
-		case flag == "--at" || flag == "--match":
-			args[i] = map[string]string{"--at": "1s", "--match": "engine=0"}[flag]
-		case flag == "--max-seconds":
-			args[i] = "1"
-		case flag == "--prompts":
-			m.writePrompts(args[i])
-		case flag == "--out" || flag == "--baseline-out":
-			if args[i] = filepath.Base(args[i]); flag == "--out" {
-				server = m.serverFor(args[i])
-			}
-		case strings.HasSuffix(args[i], ".json"):
-			args[i] = strings.ReplaceAll(filepath.Base(args[i]), "*", "any")
-			if _, err := os.Stat(args[i]); err != nil {
-				speceval(m, "run", "--target", m.serverFor(args[i]), "--per-cat", "20", "--out", args[i])
-			}
-		}
+	if *update {
+		writeFile(t, golden, got)
+		return
 	}
-	switch args[0] {
-	case "run":
-		args = append(args, "--target", server, "--per-cat", "20") // as for the files that it may be compared with
-	case "load":
-		args = append(args, "--target", server)
-	case "gate":
-		// The toy takes no time, so its timings are the machine's other work.
-		if args = append(args, "--speed-tolerance", "off"); !strings.Contains(example, "tonight.json") {
-			args = append(args, "--target", m.speculating)
-		}
-	case "watch":
-		if !slices.Contains(args, "--at") {
-			args = append(args, "--count", "1", "--interval", time.Second.String())
-		}
-	}
-	speceval(m, args...)
+	writeFile(t, "got.txt", got)
+	diff, _ := exec.Command("diff", "-uN", "-F", `^\$ speceval`, golden, "got.txt").CombinedOutput()
+	t.Errorf("the output has changed; if that is meant, run this test with -update:\n%s", diff)
 }
 
-// serverFor goes by the names that the docs give to results.
-func (m manual) serverFor(result string) string {
-	if match := draftLength.FindStringSubmatch(result); match != nil {
-		k, _ := strconv.Atoi(match[1])
-		return serveToy(m.T, toy.Config{K: k}).URL
-	}
-	if strings.Contains(result, "plain") || result == "base.json" {
-		return m.plain
-	}
-	return m.speculating
-}
-
-func (m manual) writePrompts(path string) {
-	rows := `{"category":"support","prompt":"Where is my order?"}` + "\n" + `{"category":"search","prompt":"Find a quiet hotel."}`
-	if err := os.WriteFile(path, []byte(rows), 0o600); err != nil {
-		m.Fatal(err)
+func writeFile(t *testing.T, path, content string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -139,8 +114,6 @@ func TestDocsWorkflowPassesActionlint(t *testing.T) {
 	_, workflow, _ := strings.Cut(string(page), "```yaml\n")
 	workflow, _, _ = strings.Cut(workflow, "```")
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "nightly.yml"), []byte(workflow), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	writeFile(t, filepath.Join(dir, "nightly.yml"), workflow)
 	runTool(t, dir, "actionlint", "nightly.yml")
 }
