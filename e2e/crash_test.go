@@ -38,8 +38,10 @@ func TestCrashLosesNothing(t *testing.T) {
 		"Ctrl-C":  signalled(syscall.SIGINT),
 		"SIGKILL": signalled(syscall.SIGKILL),
 		"no room to write": func(t *testing.T, _ string, args []string) {
-			command := exec.Command("bash", append([]string{"-c", `trap '' XFSZ; ulimit -f 36; exec "$@"`, "bash", binary}, args...)...)
-			if output, _ := command.CombinedOutput(); command.ProcessState.ExitCode() != 3 || !strings.Contains(string(output), "cannot write") {
+			const limitFileSize = `trap '' XFSZ; ulimit -f 36; exec "$@"`
+			command := exec.Command("bash", append([]string{"-c", limitFileSize, "bash", binary}, args...)...)
+			output, _ := command.CombinedOutput()
+			if command.ProcessState.ExitCode() != 3 || !strings.Contains(string(output), "cannot write") {
 				t.Fatalf("exit %d: %s", command.ProcessState.ExitCode(), output)
 			}
 		},
@@ -57,7 +59,8 @@ func TestCrashLosesNothing(t *testing.T) {
 			}
 			speceval(t, append(args, "--resume")...)
 			got, err := result.Open(out)
-			if err != nil || *got.Tau != *want.Tau || len(got.Records) != 24 || !got.Records[0].Started.Equal(kept.Records[0].Started) {
+			if err != nil || *got.Tau != *want.Tau || len(got.Records) != 24 ||
+				!got.Records[0].Started.Equal(kept.Records[0].Started) {
 				t.Errorf("after resuming: %v, %+v", err, got.Overall)
 			}
 		})

@@ -104,13 +104,17 @@ func TestVLLM(t *testing.T) {
 			}
 
 			f := measured(t, "run", "--target", server, "--max-tokens", "48", "--per-cat", "1", "--logprobs")
-			if r := f.Records[0]; r.Spec.Source != specdecode.FromResponse || r.Rivals == nil || len(r.TokenBytes) != r.Tokens {
+			r := f.Records[0]
+			if r.Spec.Source != specdecode.FromResponse || r.Rivals == nil || len(r.TokenBytes) != r.Tokens {
 				t.Errorf("got %+v", r)
 			}
-			speceval(t, "gate", "--baseline", f.Path, "--target", server, "--speed-tolerance", "off", "--markdown", filepath.Join(t.TempDir(), "gate.md"))
+			speceval(t, "gate", "--baseline", f.Path, "--target", server, "--speed-tolerance", "off",
+				"--markdown", filepath.Join(t.TempDir(), "gate.md"))
 
-			level := measured(t, "load", "--target", server, "--concurrency", "4", "--max-requests", "4", "--synthetic", "prompt_tokens=128,output_tokens=16").Levels[0]
-			if level.Completed != 4 || level.Work == nil || level.Tokens != 64 || level.PromptTokens.P1 < 127 || level.PromptTokens.P99 > 129 {
+			level := measured(t, "load", "--target", server, "--concurrency", "4", "--max-requests", "4",
+				"--synthetic", "prompt_tokens=128,output_tokens=16").Levels[0]
+			if level.Completed != 4 || level.Work == nil || level.Tokens != 64 ||
+				level.PromptTokens.P1 < 127 || level.PromptTokens.P99 > 129 {
 				t.Errorf("got %+v with prompts of %+v", level, level.PromptTokens)
 			}
 		})
@@ -138,11 +142,13 @@ func TestLlamaCpp(t *testing.T) {
 			server := startServer(t, "servers/llamacpp.sh", mode)
 			f := measured(t, "run", "--target", server, "--max-tokens", "48", "--per-cat", "2")
 			s, drafts := f.Overall, mode == "draft"
-			if f.Server.Engine != "llamacpp" || *f.Server.Speculating != drafts || (s.AcceptRate != nil) != drafts || (*s.TokensPerStep > 1) != drafts || len(f.Discarded) > 0 {
+			if f.Server.Engine != "llamacpp" || *f.Server.Speculating != drafts ||
+				(s.AcceptRate != nil) != drafts || (*s.TokensPerStep > 1) != drafts || len(f.Discarded) > 0 {
 				t.Errorf("got %+v and %+v, and threw away %v", f.Server, s, f.Discarded)
 			}
-			level := measured(t, "load", "--target", server, "--concurrency", "8", "--max-requests", "64", "--prompt", "Say hello!",
-				"--max-tokens", "256", "--no-stream", "--top-p", "0.1", "--frequency-penalty", "1").Levels[0]
+			level := measured(t, "load", "--target", server, "--concurrency", "8", "--max-requests", "64",
+				"--prompt", "Say hello!", "--max-tokens", "256", "--no-stream",
+				"--top-p", "0.1", "--frequency-penalty", "1").Levels[0]
 			if level.Completed != 64 || level.Work == nil {
 				t.Errorf("%d completed; %v", level.Completed, level.Warnings)
 			}

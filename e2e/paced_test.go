@@ -68,13 +68,15 @@ func (s *pacedServer) chat(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	const opening = `data: {"id":"chatcmpl-917d3f6fb1b869d5","object":"chat.completion.chunk","created":1798897814,"model":"paced","choices":`
+	const opening = `data: {"id":"chatcmpl-917d3f6fb1b869d5","object":"chat.completion.chunk",` +
+		`"created":1798897814,"model":"paced","choices":`
 	chunk := func(tokens int, finish string) []byte {
 		ids := ""
 		if request.TokenIDs {
 			ids = `,"token_ids":[` + strings.Repeat("5905,", tokens-1) + "827]"
 		}
-		return fmt.Appendf(nil, opening+`[{"index":0,"delta":{"content":"%s"},"logprobs":null,"finish_reason":%s%s}]}`+"\n\n", strings.Repeat(" word", tokens), finish, ids)
+		const choices = `[{"index":0,"delta":{"content":"%s"},"logprobs":null,"finish_reason":%s%s}]}`
+		return fmt.Appendf(nil, opening+choices+"\n\n", strings.Repeat(" word", tokens), finish, ids)
 	}
 	send := func(step int, data []byte) time.Duration {
 		s.sleepUntil(start.Add(pacedFirstToken + time.Duration(step)*pacedStep))
@@ -92,7 +94,8 @@ func (s *pacedServer) chat(w http.ResponseWriter, r *http.Request) {
 		reply.steps++
 	}
 	reply.decode = send(reply.steps, chunk(min(left, s.tokensPerStep), `"length"`)) - reply.firstToken
-	fmt.Fprintf(w, opening+`[],"usage":{"prompt_tokens":9,"total_tokens":%d,"completion_tokens":%d}}`+"\n\ndata: [DONE]\n\n", total+9, total)
+	const usage = `[],"usage":{"prompt_tokens":9,"total_tokens":%d,"completion_tokens":%d}}`
+	fmt.Fprintf(w, opening+usage+"\n\ndata: [DONE]\n\n", total+9, total)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.truth = append(s.truth, reply)

@@ -23,7 +23,9 @@ func BenchmarkTimingError(b *testing.B) {
 		f := measured(b, "run", "--target", server.URL, "--max-tokens", "101")
 		var truth pacedReply
 		for _, reply := range server.truth[f.Settings.Warmup:] {
-			truth = pacedReply{truth.firstToken + reply.firstToken, truth.decode + reply.decode, truth.steps + reply.steps}
+			truth.firstToken += reply.firstToken
+			truth.decode += reply.decode
+			truth.steps += reply.steps
 		}
 		b.ReportMetric(*f.Overall.TTFTMS-1000*truth.firstToken.Seconds()/float64(len(f.Records)), "ttft-error-ms")
 		b.ReportMetric(100*(*f.Overall.StepMS/(1000*truth.decode.Seconds()/float64(truth.steps))-1), "step-error-%")
@@ -33,13 +35,14 @@ func BenchmarkTimingError(b *testing.B) {
 // cost is what one client spent on a job, and the median first-token time that it reported.
 type cost struct{ wallS, cpuS, mib, ttftMS float64 }
 
-// spend goes through GNU time: a child's peak memory would otherwise start from this process's.
-func spend(b *testing.B, args ...string) (c cost) {
+// measureCost goes through GNU time: a child's peak memory would otherwise start from this process's.
+func measureCost(b *testing.B, args ...string) (c cost) {
 	usage := filepath.Join(b.TempDir(), "usage")
 	command := exec.Command("time", append([]string{"-f", "%M", "-o", usage}, args...)...)
 	start := time.Now()
 	succeed(b, command)
-	c.wallS, c.cpuS = time.Since(start).Seconds(), (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
+	c.wallS = time.Since(start).Seconds()
+	c.cpuS = (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
 	kib, _ := os.ReadFile(usage)
 	if _, err := fmt.Sscan(string(kib), &c.mib); err != nil {
 		b.Fatal(err)
@@ -52,8 +55,9 @@ type loadJob struct{ streams, requests, tokens, tokensPerStep int }
 
 func (j loadJob) ours(b *testing.B, server string) cost {
 	out := filepath.Join(b.TempDir(), "load.json")
-	c := spend(b, binary, "load", "--target", server, "--prompt", "Say hello!", "--warmup", "0", "--out", out,
-		"--concurrency", fmt.Sprint(j.streams), "--max-requests", fmt.Sprint(j.requests), "--max-tokens", fmt.Sprint(j.tokens))
+	c := measureCost(b, binary, "load", "--target", server, "--prompt", "Say hello!", "--warmup", "0", "--out", out,
+		"--concurrency", fmt.Sprint(j.streams), "--max-requests", fmt.Sprint(j.requests),
+		"--max-tokens", fmt.Sprint(j.tokens))
 	f, err := result.Open(out)
 	if err != nil || f.Levels[0].Tokens != j.requests*j.tokens {
 		b.Fatalf("%v; not every token was counted", err)
@@ -64,8 +68,9 @@ func (j loadJob) ours(b *testing.B, server string) cost {
 
 func (j loadJob) peers(b *testing.B, peer, server string) cost {
 	dir := b.TempDir()
-	c := spend(b, peer, "bench", "serve", "--backend", "openai-chat", "--base-url", server, "--model", "paced",
-		"--tokenizer", "HuggingFaceTB/SmolLM2-135M-Instruct", "--random-input-len", "9", "--random-output-len", fmt.Sprint(j.tokens),
+	c := measureCost(b, peer, "bench", "serve", "--backend", "openai-chat", "--base-url", server, "--model", "paced",
+		"--tokenizer", "HuggingFaceTB/SmolLM2-135M-Instruct",
+		"--random-input-len", "9", "--random-output-len", fmt.Sprint(j.tokens),
 		"--max-concurrency", fmt.Sprint(j.streams), "--num-prompts", fmt.Sprint(j.requests),
 		"--disable-tqdm", "--save-result", "--result-dir", dir, "--result-filename", "peer.json")
 	var saved struct {

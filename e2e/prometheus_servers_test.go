@@ -93,9 +93,11 @@ func serveToy(t *testing.T, config toy.Config) *httptest.Server {
 // askToy is some other client's traffic.
 func askToy(t *testing.T, server *httptest.Server, tokens int) {
 	t.Helper()
-	body := fmt.Sprintf(`{"messages":[{"role":"user","content":"Tell me about rivers."}],"max_tokens":%d,"ignore_eos":true,"temperature":0}`, tokens)
+	body := fmt.Sprintf(`{"messages":[{"role":"user","content":"Tell me about rivers."}],`+
+		`"max_tokens":%d,"ignore_eos":true,"temperature":0}`, tokens)
 	reply := httptest.NewRecorder()
-	server.Config.Handler.ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/v1/chat/completions", strings.NewReader(body)))
+	request := httptest.NewRequest(http.MethodPost, "/v1/chat/completions", strings.NewReader(body))
+	server.Config.Handler.ServeHTTP(reply, request)
 	if reply.Code != http.StatusOK {
 		t.Fatal(reply.Body)
 	}

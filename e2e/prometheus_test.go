@@ -38,7 +38,8 @@ func promtool(t *testing.T, stdin string, args ...string) {
 func shortRun(t *testing.T, target string, args ...string) string {
 	t.Helper()
 	out := filepath.Join(t.TempDir(), "run.json")
-	speceval(t, append([]string{"run", "--target", target, "--per-cat", "2", "--max-tokens", "64", "--warmup", "0", "--out", out}, args...)...)
+	speceval(t, append([]string{"run", "--target", target, "--per-cat", "2", "--max-tokens", "64",
+		"--warmup", "0", "--out", out}, args...)...)
 	return out
 }
 
@@ -46,8 +47,9 @@ func shortRun(t *testing.T, target string, args ...string) string {
 func (p prometheusServer) watchSince(t *testing.T, start time.Time, args ...string) (r watch.Reading) {
 	t.Helper()
 	now := time.Now()
+	window := fmt.Sprintf("%dms", now.Sub(start).Milliseconds())
 	out := speceval(t, append([]string{"watch", "--prometheus", p.url, "--json",
-		"--at", now.Format(time.RFC3339Nano), "--window", fmt.Sprintf("%dms", now.Sub(start).Milliseconds())}, args...)...)
+		"--at", now.Format(time.RFC3339Nano), "--window", window}, args...)...)
 	if err := json.Unmarshal([]byte(out), &r); err != nil {
 		t.Fatal(err)
 	}
@@ -61,12 +63,17 @@ func TestPrometheusRules(t *testing.T) {
 
 func TestPrometheusTextfile(t *testing.T) {
 	target, dir := serveToy(t, quickToy).URL, t.TempDir()
-	run, gate, load := shortRun(t, target, "--label", "gpuType=a \"b\""), filepath.Join(dir, "gate.json"), filepath.Join(dir, "load.json")
+	run := shortRun(t, target, "--label", "gpuType=a \"b\"")
+	gate, load := filepath.Join(dir, "gate.json"), filepath.Join(dir, "load.json")
 	speceval(t, "gate", "--baseline", run, "--target", target, "--speed-tolerance", "off", "--out", gate)
-	speceval(t, "load", "--target", target, "--concurrency", "1,2", "--max-requests", "4", "--max-tokens", "32", "--out", load)
+	speceval(t, "load", "--target", target, "--concurrency", "1,2", "--max-requests", "4", "--max-tokens", "32",
+		"--out", load)
 	text := speceval(t, "report", "--format", "prom", run, gate, load, shortRun(t, target), shortRun(t, target))
 	promtool(t, text, "check", "metrics")
-	for _, name := range []string{"speceval_tau{", "speceval_gate_verdict{", "speceval_load_tau{", "speceval_last_complete_run_timestamp_seconds{"} {
+	for _, name := range []string{
+		"speceval_tau{", "speceval_gate_verdict{", "speceval_load_tau{",
+		"speceval_last_complete_run_timestamp_seconds{",
+	} {
 		if !strings.Contains(text, name) {
 			t.Errorf("no %s in:\n%s", name, text)
 		}
@@ -143,13 +150,15 @@ func checkDashboard(t *testing.T, p prometheusServer) {
 	var queries []string
 	for _, variable := range dashboard.Templating.List {
 		if variable.Type == "query" {
-			series, label, _ := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(variable.Query, "label_values("), ")"), ", ")
+			arguments := strings.TrimSuffix(strings.TrimPrefix(variable.Query, "label_values("), ")")
+			series, label, _ := strings.Cut(arguments, ", ")
 			queries = append(queries, fmt.Sprintf(`%s{%s!=""}`, series, label))
 		}
 	}
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			queries = append(queries, strings.NewReplacer("$model", "org/toy", "$__rate_interval", "5m").Replace(target.Expr))
+			variables := strings.NewReplacer("$model", "org/toy", "$__rate_interval", "5m")
+			queries = append(queries, variables.Replace(target.Expr))
 		}
 	}
 	if len(queries) != 1+strings.Count(string(data), `"expr"`) {
@@ -193,7 +202,8 @@ func checkAgreement(t *testing.T, target string) {
 		}
 	}
 	// Extrapolation stretches each count to the window's ends, by up to a scrape on each side. In a ratio it cancels.
-	near("tokens", float64(*got.Tokens), float64(want.Tokens), 2*scrapeInterval.Seconds()/max(got.Seconds-2*scrapeInterval.Seconds(), 1))
+	extrapolated := 2 * scrapeInterval.Seconds()
+	near("tokens", float64(*got.Tokens), float64(want.Tokens), extrapolated/max(got.Seconds-extrapolated, 1))
 	near("tau", *got.Tau, *want.Tau, 0.02)
 	near("tokens per step", *got.TokensPerStep, *want.TokensPerStep, 0.02)
 	for position, share := range want.AcceptPerPos {
@@ -227,7 +237,8 @@ func TestPrometheusFleet(t *testing.T) {
 	began := time.Now()
 	r := p.watchSince(t, start)
 	t.Logf("watch took %s for %d replicas", time.Since(began), len(r.Replicas))
-	if len(r.Replicas) != replicas || len(r.Groups) != 2 || r.Groups[0].Name != "even" || r.Groups[0].Replicas != replicas/2 {
+	if len(r.Replicas) != replicas || len(r.Groups) != 2 ||
+		r.Groups[0].Name != "even" || r.Groups[0].Replicas != replicas/2 {
 		t.Fatalf("%d replicas in the groups %+v", len(r.Replicas), r.Groups)
 	}
 	for _, replica := range r.Replicas {
@@ -243,12 +254,17 @@ func TestPrometheusFleet(t *testing.T) {
 }
 
 func TestPrometheusOtherEngines(t *testing.T) {
-	const llama = "llamacpp:spec_decode_num_drafts_total 100\nllamacpp:spec_decode_num_accepted_tokens_total 150\nllamacpp:tokens_predicted_total 250\n"
+	const llama = `llamacpp:spec_decode_num_drafts_total 100
+llamacpp:spec_decode_num_accepted_tokens_total 150
+llamacpp:tokens_predicted_total 250
+`
 	// Each scrape adds a page's values once more.
 	engines := []struct{ page, want string }{
 		{llama + "llamacpp:spec_decode_num_draft_tokens_total 300", "tau 2.5"},
 		{llama + "llamacpp:spec_decode_num_draft_tokens_total 3000000", "too few digits"},
-		{"sglang:spec_verify_calls_total 100\nsglang:num_requests_total 10\nsglang:generation_tokens_total 310", "3.0 a step"},
+		{`sglang:spec_verify_calls_total 100
+sglang:num_requests_total 10
+sglang:generation_tokens_total 310`, "3.0 a step"},
 		{`trtllm_spec_decode_drafted_tokens_total{token_position="0"} 100
 trtllm_spec_decode_drafted_tokens_total{token_position="1"} 100
 trtllm_spec_decode_accepted_tokens_total{token_position="0"} 80

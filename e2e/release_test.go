@@ -47,7 +47,8 @@ func TestRelease(t *testing.T) {
 	server := startVLLM(t, "ngram", "3")
 	for _, dir := range []string{unpacked, installed} {
 		for _, args := range [][]string{{"demo"}, {"run", "--target", server, "--per-cat", "1", "--max-tokens", "48"}} {
-			if output := runTool(t, t.TempDir(), filepath.Join(dir, "speceval"), args...); !strings.Contains(output, `"accept_per_pos":[`) {
+			output := runTool(t, t.TempDir(), filepath.Join(dir, "speceval"), args...)
+			if !strings.Contains(output, `"accept_per_pos":[`) {
 				t.Errorf("%v: %s", args, output)
 			}
 		}
@@ -57,12 +58,14 @@ func TestRelease(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	t.Setenv("PATH", filepath.Dir(binary)+":"+os.Getenv("PATH"))
 	t.Setenv("HOME", t.TempDir())
+	const complete = `COMP_WORDS=(speceval run --per); COMP_CWORD=2; _speceval; echo "${COMPREPLY[@]}"`
 	for shell, script := range map[string]string{
-		"bash": `eval "$(speceval completion bash)"; COMP_WORDS=(speceval run --per); COMP_CWORD=2; _speceval; echo "${COMPREPLY[@]}"`,
-		"zsh":  `eval "$(speceval completion zsh)"; (( $+_comps[speceval] )) && emulate ksh -c 'COMP_WORDS=(speceval run --per); COMP_CWORD=2; _speceval; echo "${COMPREPLY[@]}"'`,
+		"bash": `eval "$(speceval completion bash)"; ` + complete,
+		"zsh":  `eval "$(speceval completion zsh)"; (( $+_comps[speceval] )) && emulate ksh -c '` + complete + `'`,
 		"fish": `speceval completion fish | source; complete -C 'speceval run --per'`,
 	} {
-		if offered := runTool(t, "", shell, "-c", script); !strings.Contains(offered, "--per-cat") || strings.Contains(offered, "--junit") {
+		offered := runTool(t, "", shell, "-c", script)
+		if !strings.Contains(offered, "--per-cat") || strings.Contains(offered, "--junit") {
 			t.Errorf("%s offered %q", shell, offered)
 		}
 	}

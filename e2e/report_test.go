@@ -70,7 +70,11 @@ func TestReportCompilesWithLaTeX(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for name, phrases := range map[string][]string{"table": nil, "paper": {"The end.", "Mean acceptance length by category"}, "bare": {"The end."}} {
+	for name, phrases := range map[string][]string{
+		"table": nil,
+		"paper": {"The end.", "Mean acceptance length by category"},
+		"bare":  {"The end."},
+	} {
 		runTool(t, dir, "pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", name+".tex")
 		text := strings.Join(strings.Fields(runTool(t, dir, "pdftotext", name+".pdf", "-")), " ")
 		for _, phrase := range append(phrases, `\input{nowhere}`, "& 50% #1", "[U+4E2D]", "speedup") {
@@ -93,8 +97,9 @@ func startChromium(t *testing.T) context.Context {
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.WindowSize(1280, 900))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path),
+		chromedp.WindowSize(1280, 900), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true))
 	ctx, stopClock := context.WithTimeout(context.Background(), 2*time.Minute)
 	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
@@ -156,23 +161,30 @@ func TestReportPageFilters(t *testing.T) {
 	category, forked := chromedp.ID("category"), chromedp.ID("forked")
 
 	shown := after(chromedp.Navigate(server.URL))
-	if len(shown.Scores) != 10 || !slices.IsSorted(shown.Scores) || shown.Drafts == 0 || shown.Targets == 0 || shown.BrokenImages > 0 {
+	if len(shown.Scores) != 10 || !slices.IsSorted(shown.Scores) ||
+		shown.Drafts == 0 || shown.Targets == 0 || shown.BrokenImages > 0 {
 		t.Errorf("at first: %+v", shown)
 	}
-	if shown = after(chromedp.Click(chromedp.ID("more"))); len(shown.Scores) != min(20, len(f.Records)) {
+	shown = after(chromedp.Click(chromedp.ID("more")))
+	if len(shown.Scores) != min(20, len(f.Records)) {
 		t.Errorf("%d replies after Show more", len(shown.Scores))
 	}
 	second := f.CategoryNames()[1]
-	if want := slices.Repeat([]string{second}, min(10, f.Categories[second].Requests)); !slices.Equal(after(chromedp.SendKeys(category, kb.ArrowDown+kb.ArrowDown)).Categories, want) {
-		t.Errorf("the filter shows %v, want %v", after().Categories, want)
+	want := slices.Repeat([]string{second}, min(10, f.Categories[second].Requests))
+	shown = after(chromedp.SendKeys(category, kb.ArrowDown+kb.ArrowDown))
+	if !slices.Equal(shown.Categories, want) {
+		t.Errorf("the filter shows %v, want %v", shown.Categories, want)
 	}
-	if shown = after(chromedp.SendKeys(category, kb.Home), chromedp.Click(forked)); len(shown.Scores) != 1 || shown.Forks != 1 || shown.Text != "Here: "+markupInText || shown.Ran {
+	shown = after(chromedp.SendKeys(category, kb.Home), chromedp.Click(forked))
+	if len(shown.Scores) != 1 || shown.Forks != 1 || shown.Text != "Here: "+markupInText || shown.Ran {
 		t.Errorf("only forks: %+v", shown)
 	}
-	if shown = after(chromedp.Click(forked), chromedp.SendKeys(chromedp.ID("search"), "ONERROR")); len(shown.Scores) != 1 {
+	shown = after(chromedp.Click(forked), chromedp.SendKeys(chromedp.ID("search"), "ONERROR"))
+	if len(shown.Scores) != 1 {
 		t.Errorf("the search found %d replies", len(shown.Scores))
 	}
-	if shown = after(chromedp.EmulateViewport(360, 740)); shown.Overflow > 0 {
+	shown = after(chromedp.EmulateViewport(360, 740))
+	if shown.Overflow > 0 {
 		t.Errorf("the page is %d pixels wider than a phone", shown.Overflow)
 	}
 }

@@ -21,5 +21,5 @@ fi
 port=$1 mode=$2 k=${3:-3}
 draft=()
 [ "$mode" = draft ] && draft=(--spec-type draft-simple --model-draft "$home/135M.gguf" --spec-draft-n-max "$k")
-exec "$home/env/bin/llama-server" --host 127.0.0.1 --port "$port" --model "$home/360M.gguf" --alias SmolLM2-360M-Instruct \
-  --ctx-size 8192 --metrics "${draft[@]}"
+exec "$home/env/bin/llama-server" --host 127.0.0.1 --port "$port" \
+  --model "$home/360M.gguf" --alias SmolLM2-360M-Instruct --ctx-size 8192 --metrics "${draft[@]}"
