@@ -13,11 +13,12 @@ import (
 // refused, since a chat template may silently leave out a message whose role it does not know.
 var speakerRoles = map[string]string{
 	"system": roleSystem, "developer": "developer", "human": roleUser, "user": roleUser,
-	"tool": "tool", "function": "function", "ipython": "ipython", "model": roleAssistant,
-	"gpt": roleAssistant, "assistant": roleAssistant, "chatgpt": roleAssistant, "bard": roleAssistant, "bing": roleAssistant,
+	"tool": "tool", "function": "function", "ipython": "ipython",
+	"assistant": roleAssistant, "model": roleAssistant, "gpt": roleAssistant,
+	"chatgpt": roleAssistant, "bard": roleAssistant, "bing": roleAssistant,
 }
 
-// turn is a message that has been checked.
+// turn is a message whose role and content are known to be valid.
 type turn struct {
 	role    string
 	content gjson.Result
@@ -135,7 +136,8 @@ func (r row) dialogue(key string) (dialogue, error) {
 			return dialogue{}, fmt.Errorf("%q must hold only messages or only strings", key)
 		}
 		if key != "turns" && len(texts) > 1 {
-			return dialogue{}, fmt.Errorf(`%q holds several strings: call it "turns" if they are one user's turns, or give each a row`, key)
+			return dialogue{}, fmt.Errorf(
+				`%q holds several strings: call it "turns" if they are one user's turns, or give each a row`, key)
 		}
 		return userTurns(texts), nil
 	}
@@ -189,7 +191,8 @@ func parseTurn(item gjson.Result) (turn, error) {
 	}
 	role, known := speakerRoles[foldKey(speaker)]
 	if !known {
-		return turn{}, fmt.Errorf("the speaker %s has no chat role: use system, user, assistant or tool", quote(speaker))
+		return turn{}, fmt.Errorf("the speaker %s has no chat role: use system, user, assistant or tool",
+			quote(speaker))
 	}
 	if !fields.has("role") {
 		if !fields.has("value") && !fields.has("content") {

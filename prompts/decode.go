@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// expand reads all of r, through gzip if it is gzipped, and refuses more than limit bytes.
-func expand(r io.Reader, limit int64) ([]byte, error) {
+// readAll reads all of r, through gzip if it is gzipped, and refuses more than limit bytes.
+func readAll(r io.Reader, limit int64) ([]byte, error) {
 	tooLarge := fmt.Errorf("larger than the limit of %d MiB, uncompressed: use a part of the file", limit>>20)
 	limited := &io.LimitedReader{R: r, N: limit + 1}
 	buffered := bufio.NewReader(limited)

@@ -19,7 +19,8 @@ func startsAsJSON(text string) bool { return jsonOpening.MatchString(firstLine(t
 // isJSONStrings tells JSON Lines of bare strings from plain text that begins with a quotation.
 func isJSONStrings(text string) bool {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && (line[0] != '"' || !json.Valid([]byte(line))) {
+		line = strings.TrimSpace(line)
+		if line != "" && (line[0] != '"' || !json.Valid([]byte(line))) {
 			return false
 		}
 	}
@@ -56,7 +57,8 @@ func (f *file) parseJSON() error {
 		}
 	}
 	if rest := position(); rest < len(f.text) {
-		return f.errorf(rest, "broken JSON: unexpected %s; a file holds one array of rows, or one row a line", quote(firstLine(f.text[rest:])))
+		return f.errorf(rest, "broken JSON: unexpected %s; a file holds one array of rows, or one row a line",
+			quote(firstLine(f.text[rest:])))
 	}
 	return nil
 }
@@ -92,7 +94,7 @@ func (f *file) brokenJSON(start int, err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return f.errorf(min(start, len(f.text)-1), "broken JSON: the file ends in the middle of this row")
 	}
-	// A Decoder's offsets leave out the tokens it skipped, so find the fault afresh.
+	// A Decoder's error offsets do not count what Token consumed, so decode this row alone to locate the fault.
 	var first json.RawMessage
 	var syntax *json.SyntaxError
 	if errors.As(json.NewDecoder(strings.NewReader(f.text[start:])).Decode(&first), &syntax) {

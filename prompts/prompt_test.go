@@ -25,8 +25,9 @@ func TestHashIsPinned(t *testing.T) {
 
 func TestHashCoversEverythingSent(t *testing.T) {
 	seen := map[string]bool{}
-	for _, p := range mustRead(t, "p", `{"turns":["a","b"]} {"system":"a","prompt":"b"} {"prompt":"a","tools":[{"n":9007199254740993}]}
-		{"prompt":"a","tools":[{"n":9007199254740992}]} {"prompt":"a","tool_choice":"none"} "a" "b"`) {
+	for _, p := range mustRead(t, "p", `{"turns":["a","b"]} {"system":"a","prompt":"b"}
+		{"prompt":"a","tools":[{"n":9007199254740993}]} {"prompt":"a","tools":[{"n":9007199254740992}]}
+		{"prompt":"a","tool_choice":"none"} "a" "b"`) {
 		if seen[p.Hash()] {
 			t.Errorf("prompt %s shares its hash", p.Name())
 		}
@@ -46,10 +47,14 @@ func TestEdits(t *testing.T) {
 		{Prompt.WithSystem, user, `{"role":"system","content":"X"},` + user},
 		{Prompt.WithSystem, `{"role":"system","content":"s"},` + user, `{"content":"X\n\ns","role":"system"},` + user},
 		{Prompt.WithPrefix, user + "," + user, `{"content":"Xu","role":"user"},` + user},
-		{Prompt.WithPrefix, `{"role":"user","content":[` + image + `]}`, `{"content":[{"text":"X","type":"text"},` + image + `],"role":"user"}`},
-		{Prompt.WithSuffix, user + "," + user + `,{"role":"tool","content":"t"}`, user + `,{"content":"uX","role":"user"},{"role":"tool","content":"t"}`},
-		{Prompt.WithSuffix, `{"role":"user","content":[` + image + `]}`, `{"content":[` + image + `,{"text":"X","type":"text"}],"role":"user"}`},
-		{Prompt.WithSuffix, `{"role":"user","name":"n","content":[{"type":"text","text":"u"}]}`, `{"content":[{"text":"uX","type":"text"}],"name":"n","role":"user"}`},
+		{Prompt.WithPrefix, `{"role":"user","content":[` + image + `]}`,
+			`{"content":[{"text":"X","type":"text"},` + image + `],"role":"user"}`},
+		{Prompt.WithSuffix, user + "," + user + `,{"role":"tool","content":"t"}`,
+			user + `,{"content":"uX","role":"user"},{"role":"tool","content":"t"}`},
+		{Prompt.WithSuffix, `{"role":"user","content":[` + image + `]}`,
+			`{"content":[` + image + `,{"text":"X","type":"text"}],"role":"user"}`},
+		{Prompt.WithSuffix, `{"role":"user","name":"n","content":[{"type":"text","text":"u"}]}`,
+			`{"content":[{"text":"uX","type":"text"}],"name":"n","role":"user"}`},
 	} {
 		p := mustRead(t, "p", `{"messages":[`+c.messages+`]}`)[0]
 		before := p.Hash()
@@ -65,7 +70,8 @@ func TestEdits(t *testing.T) {
 func TestTranscript(t *testing.T) {
 	p := mustRead(t, "p", `{"messages":[{"role":"user","content":[{"type":"text","text":"a"},{"type":"image_url"}]},
 		{"role":"assistant","tool_calls":[{"id":"c"}]},{"role":"tool","content":"b"}]}`)[0]
-	if got, want := p.Transcript(), "user: a\n[image_url]\n\nassistant: [tool_calls] [{\"id\":\"c\"}]\n\ntool: b"; got != want {
+	const want = "user: a\n[image_url]\n\nassistant: [tool_calls] [{\"id\":\"c\"}]\n\ntool: b"
+	if got := p.Transcript(); got != want {
 		t.Errorf("got %q", got)
 	}
 }

@@ -22,9 +22,9 @@ const (
 const placeholder = "FULL BENCHMARK DATA SHOULD BE FETCHED"
 
 // Read loads every prompt of a file, or none: an error gives the name, the line and the cause.
-// The format is told from the content. The name's extension only settles what content cannot.
+// The format is detected from the content. The name's extension decides only where the content is ambiguous.
 func Read(r io.Reader, name string) ([]Prompt, error) {
-	data, err := expand(r, maxFileBytes)
+	data, err := readAll(r, maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -33,7 +33,7 @@ func Read(r io.Reader, name string) ([]Prompt, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	f := &file{name: name, text: text}
-	for _, step := range []func() error{f.checkText, f.parse, f.checkPlaceholders, f.settleIDs} {
+	for _, step := range []func() error{f.checkText, f.parse, f.checkPlaceholders, f.assignIDs} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -72,7 +72,8 @@ func (f *file) parse() error {
 	}
 	switch {
 	case namedTable || startsAsTable(f.text):
-		return f.errorf(f.skipSpace(0), "no column is named %s (the first row is %s): name the column that holds the prompts",
+		return f.errorf(f.skipSpace(0),
+			"no column is named %s (the first row is %s): name the column that holds the prompts",
 			promptKeysInWords, quote(firstLine(f.text)))
 	case slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension) || isJSONStrings(f.text):
 		return f.parseJSON()
@@ -106,12 +107,13 @@ func (f *file) checkPlaceholders() error {
 	if len(starts) == 0 {
 		return nil
 	}
-	return f.errorf(starts[0], "SPEED-Bench's placeholder %q stands for the text in %d of %d rows, first on this line: "+
-		"fetch the text with SPEED-Bench's preparation script, or remove those rows", placeholder, len(starts), len(f.prompts))
+	return f.errorf(starts[0], "SPEED-Bench's placeholder %q stands for the text in %d of %d rows, "+
+		"first on this line: fetch the text with SPEED-Bench's preparation script, or remove those rows",
+		placeholder, len(starts), len(f.prompts))
 }
 
-// settleIDs makes category and id a unique key, which records and resuming depend on.
-func (f *file) settleIDs() error {
+// assignIDs refuses duplicate ids and fills in missing ones: records and resuming need category and id to be unique.
+func (f *file) assignIDs() error {
 	type key struct{ category, name string }
 	owner := make(map[key]int, len(f.prompts))
 	for i, p := range f.prompts {
@@ -120,8 +122,8 @@ func (f *file) settleIDs() error {
 		}
 		k := key{p.Category, p.Name()}
 		if first, taken := owner[k]; taken {
-			return f.errorf(f.starts[i], "the id %s is already used in category %s, on line %d: make the ids distinct, or leave them out",
-				quote(k.name), quote(k.category), f.line(f.starts[first]))
+			return f.errorf(f.starts[i], "the id %s is already used in category %s, on line %d: "+
+				"make the ids distinct, or leave them out", quote(k.name), quote(k.category), f.line(f.starts[first]))
 		}
 		owner[k] = i
 	}
@@ -134,7 +136,7 @@ func (f *file) settleIDs() error {
 		if p.ID != nil {
 			continue
 		}
-		// Made-up ids differ from each other by their row number, so only given ids can be in the way.
+		// Generated ids differ by their row number, so they can collide only with ids that the file gave.
 		for p.ID = json.RawMessage(strconv.Itoa(i + 1)); taken(p); {
 			p.ID = encode("row-" + p.Name())
 		}

@@ -50,24 +50,40 @@ func gzipped(t testing.TB, text string) string {
 }
 
 var goodFiles = []struct{ about, name, text, want string }{
-	{"array", "p.json", `[{"id":"a","cat":"code","messages":[{"role":"user","content":"é"}]},` + "\n" + `{"id":7.50,"prompt":"b"}]`, "\"a\" code é\n7.50 default b"},
-	{"Spec-Bench", "p", `{"question_id":81,"category":"writing","turns":["a","b"],"reference":["x"]}`, "81 writing a > b"},
-	{"SPEED-Bench, prepared", "p", `{"question_id":"f0","category":"qa","multiturn":true,"messages":[{"role":"user","content":"a"},{"role":"user","content":"b"}]}`, `"f0" qa a > b`},
-	{"two user messages", "p", `{"messages":[{"role":"user","content":"a"},{"role":"user","content":"b"}]}`, "1 default user: a / user: b"},
+	{"array", "p.json",
+		`[{"id":"a","cat":"code","messages":[{"role":"user","content":"é"}]},` + "\n" + `{"id":7.50,"prompt":"b"}]`,
+		"\"a\" code é\n7.50 default b"},
+	{"Spec-Bench", "p", `{"question_id":81,"category":"writing","turns":["a","b"],"reference":["x"]}`,
+		"81 writing a > b"},
+	{"SPEED-Bench, prepared", "p", `{"question_id":"f0","category":"qa","multiturn":true,` +
+		`"messages":[{"role":"user","content":"a"},{"role":"user","content":"b"}]}`,
+		`"f0" qa a > b`},
+	{"two user messages", "p", `{"messages":[{"role":"user","content":"a"},{"role":"user","content":"b"}]}`,
+		"1 default user: a / user: b"},
 	{"HumanEval", "p.txt", `{"task_id":"H/0","prompt":" def f():"}`, `"H/0" default  def f():`},
 	{"GSM8K", "p.csv", "\n{\"question\":\"a\",\"answer\":\"x\"}\n\n{\"question\":\"b\"}\n", "1 default a\n2 default b"},
-	{"ShareGPT", "p", `[{"conversations":[{"from":"human","value":"a"},{"from":"gpt","value":"b"},{"from":"human","value":"c"},{"from":"gpt","value":"d"}]}]`, "1 default user: a / assistant: b / user: c"},
-	{"batch", "p", `{"custom_id":"r","url":"/v1/chat/completions","body":{"temperature":1,"messages":[{"role":"user","content":"a"}],"tools":[ {"b":1,"a":2} ],"tool_choice":"auto"}}`, `"r" default a [{"b":1,"a":2}] "auto"`},
-	{"key case", "p", `{"ID":1,"Category":"C","MESSAGES":[{"Role":"User","Content":[{"Type":"text","Text":"a"}]}]}`, "1 C a"},
+	{"ShareGPT", "p", `[{"conversations":[{"from":"human","value":"a"},{"from":"gpt","value":"b"},` +
+		`{"from":"human","value":"c"},{"from":"gpt","value":"d"}]}]`,
+		"1 default user: a / assistant: b / user: c"},
+	{"batch", "p", `{"custom_id":"r","url":"/v1/chat/completions","body":{"temperature":1,` +
+		`"messages":[{"role":"user","content":"a"}],"tools":[ {"b":1,"a":2} ],"tool_choice":"auto"}}`,
+		`"r" default a [{"b":1,"a":2}] "auto"`},
+	{"key case", "p", `{"ID":1,"Category":"C","MESSAGES":[{"Role":"User","Content":[{"Type":"text","Text":"a"}]}]}`,
+		"1 C a"},
 	{"nulls", "p", `{"id":null,"cat":null,"prompt":null,"question":"a","tools":[]}`, "1 default a"},
-	{"repeated opening", "p", `{"prompt":"a","messages":[{"role":"user","content":"a"},{"role":"assistant","content":"b"}]}`, "1 default a"},
+	{"repeated opening", "p",
+		`{"prompt":"a","messages":[{"role":"user","content":"a"},{"role":"assistant","content":"b"}]}`,
+		"1 default a"},
 	{"system field", "p", `{"system_prompt":"s","question":"a"}`, "1 default system: s / user: a"},
 	{"array of strings", "p", `["a", "b"]`, "1 default a\n2 default b"},
 	{"lines of strings", "-", "\"a\\tb\"\n\"c\"", "1 default a\tb\n2 default c"},
 	{"indented objects", "p", "{\n \"prompt\": \"a\"\n}\n{\n \"prompt\": \"b\"\n}", "1 default a\n2 default b"},
-	{"result file", "r.json", `{"model":"m","prompts":[{"id":3,"cat":"c","prompt":"a","follow_ups":["b"]}]}`, "3 c a > b"},
-	{"made-up id is taken", "p", `["a",{"id":"1","prompt":"b"},{"id":"row-1","prompt":"c"}]`, "\"row-row-1\" default a\n\"1\" default b\n\"row-1\" default c"},
-	{"one id in two categories", "p", `[{"id":1,"cat":"=1+1","prompt":"a"},{"id":1,"cat":"all","prompt":"b"}]`, "1 =1+1 a\n1 all b"},
+	{"result file", "r.json", `{"model":"m","prompts":[{"id":3,"cat":"c","prompt":"a","follow_ups":["b"]}]}`,
+		"3 c a > b"},
+	{"made-up id is taken", "p", `["a",{"id":"1","prompt":"b"},{"id":"row-1","prompt":"c"}]`,
+		"\"row-row-1\" default a\n\"1\" default b\n\"row-1\" default c"},
+	{"one id in two categories", "p", `[{"id":1,"cat":"=1+1","prompt":"a"},{"id":1,"cat":"all","prompt":"b"}]`,
+		"1 =1+1 a\n1 all b"},
 	{"csv", "p.csv", "id,Category,Prompt\n007,c,\"a, \"\"b\"\"\nc\"\n,,\n,,d\n", "\"007\" c a, \"b\"\nc\n2 default d"},
 	{"semicolons under a title", "p.csv", "sep=;\nMy prompts;\n\nQuestion ID;prompt\n1;a, b\n", `"1" default a, b`},
 	{"tsv by content", "p.txt", "prompt\tcat\nsay \"hi\"\tc\n", `1 c say "hi"`},
@@ -75,7 +91,8 @@ var goodFiles = []struct{ about, name, text, want string }{
 	{"one column", "p.csv", "prompt\na, b; c\n\"d, e\"\nprompt\nf", "1 default a, b; c\n2 default d, e\n3 default f"},
 	{"JSON in a cell", "p.csv", "turns,x\n\"[\"\"a\"\",\"\"b\"\"]\",1", "1 default a > b"},
 	{"text", "-", "[INST] a\n\n {name} b \n\"c\" d", "1 default [INST] a\n2 default {name} b\n3 default \"c\" d"},
-	{"text with commas", "-", "Read the text, question, and answer that follow it\nHello, world", "1 default Read the text, question, and answer that follow it\n2 default Hello, world"},
+	{"text with commas", "-", "Read the text, question, and answer that follow it\nHello, world",
+		"1 default Read the text, question, and answer that follow it\n2 default Hello, world"},
 	{"text with a number", "-", "What is 1,200 squared\nb", "1 default What is 1,200 squared\n2 default b"},
 	{"text that quotes JSON", "p.txt", `Explain {"role": "user"}`, `1 default Explain {"role": "user"}`},
 }
@@ -108,12 +125,14 @@ var badFiles = []struct{ name, text, want string }{
 	{"p", "", "p: the file holds no prompts"},
 	{"p", "[ ]", "p: the file holds no prompts"},
 	{"p.csv", "id,prompt\n", "p.csv: the file holds no prompts"},
-	{"p", goodRow + `{"text":"\u001b","\u001b[2J":1}`, `p:2: no "messages", "conversations", "turns", "prompt" or "question" (the row has "text", "\x1b[2J")`},
+	{"p", goodRow + `{"text":"\u001b","\u001b[2J":1}`,
+		`p:2: no "messages", "conversations", "turns", "prompt" or "question" (the row has "text", "\x1b[2J")`},
 	{"p", goodRow + `{"prompt":" "}`, "p:2: the prompt is empty"},
 	{"p", `{"turns":["a",""]}`, "p:1: the prompt is empty"},
 	{"p", `{"messages":[{"role":"user","content":[]}]}`, "p:1: the prompt is empty"},
 	{"p", `{"conversations":[{"from":"gpt","value":"a"}]}`, "p:1: the conversation has no user message"},
-	{"p", `{"conversations":[{"from":"narrator","value":"a"}]}`, `p:1: message 1 of "conversations": the speaker "narrator"`},
+	{"p", `{"conversations":[{"from":"narrator","value":"a"}]}`,
+		`p:1: message 1 of "conversations": the speaker "narrator"`},
 	{"p", `{"messages":[{"content":"a"}]}`, `no "role"`},
 	{"p", `{"messages":[{"role":"user","content":1}]}`, `"content" must be text`},
 	{"p", `{"messages":"a"}`, `"messages" must be a JSON array`},
@@ -123,7 +142,8 @@ var badFiles = []struct{ name, text, want string }{
 	{"p", `{"prompt":"a","Prompt":"b"}`, `p:1: "prompt" and "Prompt" are the same key`},
 	{"p", `{"prompt":"a","cat":"x","category":"y"}`, `"cat" and "category" disagree`},
 	{"p", `{"prompt":"a","id":[1]}`, `"id" must be a string or a number`},
-	{"p", "[\n{\"id\":1,\"prompt\":\"a\"},\n{\"id\":\"1\",\"prompt\":\"b\"}]", `p:3: the id "1" is already used in category "default", on line 2`},
+	{"p", "[\n{\"id\":1,\"prompt\":\"a\"},\n{\"id\":\"1\",\"prompt\":\"b\"}]",
+		`p:3: the id "1" is already used in category "default", on line 2`},
 	{"p", "\n{\"x\":1,\n\"prompts\":[\n\"a\",\n3]}", "p:5: a row must be an object or a string"},
 	{"p", goodRow + "{\"prompt\":\"caf\xe9\"}", "p:2: not UTF-8"},
 	{"p", "\ufeffa\ncaf\xe9", "p:2: not UTF-8"},
@@ -193,13 +213,16 @@ func (e *endless) Read(p []byte) (int, error) {
 func TestSizeLimit(t *testing.T) {
 	const limit = 1 << 20
 	full := strings.Repeat("a", limit)
-	for about, text := range map[string]string{"text": full, "gzip": gzipped(t, full), "empty gzip members": gzipped(t, "")} {
-		if _, err := expand(&endless{text: text}, limit); err == nil || !strings.Contains(err.Error(), "limit of 1 MiB") {
+	for about, text := range map[string]string{
+		"text": full, "gzip": gzipped(t, full), "empty gzip members": gzipped(t, ""),
+	} {
+		_, err := readAll(&endless{text: text}, limit)
+		if err == nil || !strings.Contains(err.Error(), "limit of 1 MiB") {
 			t.Errorf("endless %s: got %v", about, err)
 		}
 	}
 	for _, text := range []string{full, gzipped(t, full)} {
-		if data, err := expand(strings.NewReader(text), limit); err != nil || string(data) != full {
+		if data, err := readAll(strings.NewReader(text), limit); err != nil || string(data) != full {
 			t.Errorf("at the limit: got %d bytes and %v", len(data), err)
 		}
 	}
@@ -220,7 +243,8 @@ func FuzzRead(f *testing.F) {
 	for _, c := range badFiles {
 		f.Add(c.name, c.text)
 	}
-	f.Add("p", `{"id":"<","messages":[{"role":"user","content":"a<b \u00e9"}],"tools":[{"x":"&"}],"tool_choice":{"a": 1}}`)
+	f.Add("p", `{"id":"<","messages":[{"role":"user","content":"a<b \u00e9"}],`+
+		`"tools":[{"x":"&"}],"tool_choice":{"a": 1}}`)
 	f.Fuzz(func(t *testing.T, name, text string) {
 		ps, err := Read(strings.NewReader(text), name)
 		if err != nil {

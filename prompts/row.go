@@ -25,7 +25,7 @@ type row []field
 
 type field struct {
 	name  string // as the file spells it
-	key   string // folded
+	key   string // the name after foldKey
 	value gjson.Result
 }
 
@@ -63,7 +63,8 @@ func (r row) get(key string) (gjson.Result, error) {
 			continue
 		}
 		if found != nil {
-			return gjson.Result{}, fmt.Errorf("%s and %s are the same key: keep one", quote(found.name), quote(r[i].name))
+			return gjson.Result{}, fmt.Errorf("%s and %s are the same key: keep one",
+				quote(found.name), quote(r[i].name))
 		}
 		found = &r[i]
 	}
@@ -154,7 +155,8 @@ func (r row) prompt() (Prompt, error) {
 	if err != nil {
 		return p, err
 	}
-	p.Category = strings.Clone(cmp.Or(strings.TrimSpace(category), "default")) // a substring would keep the whole file in memory
+	// A substring would keep the whole file in memory.
+	p.Category = strings.Clone(cmp.Or(strings.TrimSpace(category), "default"))
 	if p.Tools, p.ToolChoice, err = r.tools(); err != nil {
 		return p, err
 	}

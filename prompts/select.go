@@ -40,7 +40,8 @@ func Select(all []Prompt, s Selection) ([]Prompt, error) {
 	for _, category := range wanted {
 		group, ok := groups[category]
 		if !ok {
-			return nil, fmt.Errorf("no prompt has the category %s: the categories are %s", quote(category), quoteList(existing))
+			return nil, fmt.Errorf("no prompt has the category %s: the categories are %s",
+				quote(category), quoteList(existing))
 		}
 		if !done[category] {
 			done[category] = true

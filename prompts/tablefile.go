@@ -11,7 +11,7 @@ import (
 
 const (
 	delimiters = "\t,;|"
-	// noDelimiter cannot split a line of text, so the commas in a one-column table stay in its cells.
+	// noDelimiter does not occur in text, so the commas in a one-column table stay in its cells.
 	noDelimiter = '\x1f'
 	// headerSearchLines allows for a title, notes or Excel's "sep=" line above the header.
 	headerSearchLines = 10
@@ -45,7 +45,10 @@ func splitHeader(line string) tableHeader {
 		return best
 	}
 	for _, delimiter := range string(noDelimiter) + delimiters {
-		h := tableHeader{delimiter: delimiter, spaced: delimiter != '\t' && strings.Contains(line, string(delimiter)+" ")}
+		h := tableHeader{
+			delimiter: delimiter,
+			spaced:    delimiter != '\t' && strings.Contains(line, string(delimiter)+" "),
+		}
 		h.names, _ = h.reader(line).Read() // with lazy quotes only an empty line fails, and it has no names
 		if len(h.names) > len(best.names) {
 			best = h
@@ -74,7 +77,8 @@ func findHeader(text string, namedTable bool) (tableHeader, bool) {
 				h.offset = offset
 				return h, true
 			}
-			if seen++; seen == headerSearchLines {
+			seen++
+			if seen == headerSearchLines {
 				break
 			}
 		}
@@ -90,7 +94,7 @@ func startsAsTable(text string) bool {
 		return false
 	}
 	_, body, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	second, _ := h.reader(body).Read() // no second row has no cells
+	second, _ := h.reader(body).Read() // nil if there is no second row
 	return h.hasColumn(idKeys) || h.hasColumn(categoryKeys) || !h.spaced && len(second) == len(h.names)
 }
 
@@ -106,12 +110,14 @@ func (f *file) parseTable(h tableHeader) error {
 		case err != nil:
 			return f.errorf(start, "%w", err)
 		case !h.wellQuoted(f.text[start:], cells):
-			return f.errorf(start, `a cell opens with a quote that does not close at its end: quote the whole cell, and write each " in it as ""`)
-		case slices.Equal(cells, h.names) || !slices.ContainsFunc(cells, func(cell string) bool { return !isBlank(cell) }):
+			return f.errorf(start, `a cell opens with a quote that does not close at its end: `+
+				`quote the whole cell, and write each " in it as ""`)
+		case slices.Equal(cells, h.names) ||
+			!slices.ContainsFunc(cells, func(cell string) bool { return !isBlank(cell) }):
 			continue // the header, which comes again where files were joined, or an empty row
 		case len(cells) != len(h.names):
-			return f.errorf(start, "the header has %d cells and this row has %d: quote any cell that holds %q or a line break",
-				len(h.names), len(cells), h.delimiter)
+			return f.errorf(start, "the header has %d cells and this row has %d: "+
+				"quote any cell that holds %q or a line break", len(h.names), len(cells), h.delimiter)
 		}
 		r := make(row, len(cells))
 		for i, cell := range cells {

@@ -7,8 +7,10 @@ import "fmt"
 var warmupTexts = []string{
 	"Copy this line twelve times, numbering each copy: The ferry leaves the north pier at seven every morning.",
 	"Explain in two full paragraphs how a canal lock raises a boat from one level to the next.",
-	"Write a Python function that turns a number of seconds into days, hours and minutes, with a docstring and three examples.",
-	"A tank holds 840 litres, fills at 35 litres a minute and leaks 7. Work out step by step when it is full, then check the answer.",
+	"Write a Python function that turns a number of seconds into days, hours and minutes, " +
+		"with a docstring and three examples.",
+	"A tank holds 840 litres, fills at 35 litres a minute and leaks 7. " +
+		"Work out step by step when it is full, then check the answer.",
 }
 
 // Warmups returns n short prompts to send before measuring, each calling for at least 60 tokens.

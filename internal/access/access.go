@@ -66,7 +66,7 @@ func New(o Options) (*Access, error) {
 		DialContext:         dial,
 		TLSHandshakeTimeout: 15 * time.Second,
 		MaxIdleConnsPerHost: 1 << 16,
-		// Each stream has its own, and a chunk is a few hundred bytes.
+		// Small buffers save memory: each stream has its own, and a chunk is a few hundred bytes.
 		ReadBufferSize:  1024,
 		WriteBufferSize: 1024,
 		// Servers close idle connections after 5 s, and a request that meets the close is lost.
@@ -96,7 +96,7 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return quiet(conn.(*net.TCPConn))
+	return withRawReads(conn.(*net.TCPConn))
 }
 
 // Parse reads an http or https address. A user and password in it are taken out and kept for its origin.
@@ -105,8 +105,10 @@ func (a *Access) Parse(address string) (*url.URL, error) {
 		address = "http://" + address
 	}
 	u, err := url.Parse(address)
-	// The parser's message would quote the address. An "@" further on is a password that was cut at a "/", "?" or "#".
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+	// url.Parse's error is not passed on, since it quotes the address, password and all.
+	// An "@" after the host means that a password holds an unescaped "/", "?" or "#".
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" ||
+		strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 		return nil, errors.New("not an http or https URL (special characters in a password must be percent-encoded)")
 	}
 	if u.User != nil {
@@ -144,7 +146,10 @@ func origin(u *url.URL) string {
 
 // HTTP gives a client that adds credentials and follows no redirect.
 func (a *Access) HTTP() *http.Client {
-	return &http.Client{Transport: a, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return &http.Client{
+		Transport:     a,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // RoundTrip adds the credentials of the request's origin.

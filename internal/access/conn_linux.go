@@ -8,10 +8,10 @@ import (
 	"unsafe"
 )
 
-// quietConn reads without telling the Go scheduler, which is safe because the socket never blocks.
+// rawReadConn reads with RawSyscall, bypassing the Go scheduler. That is safe because the socket never blocks.
 // An ordinary read wakes the runtime's monitor thread whenever the process was idle, and a client
 // of many streams is idle between most chunks. Only one goroutine may read at a time.
-type quietConn struct {
+type rawReadConn struct {
 	net.Conn
 	socket syscall.RawConn
 	try    func(fd uintptr) bool // tryRead, bound once so that a read allocates nothing
@@ -21,21 +21,22 @@ type quietConn struct {
 	errno  syscall.Errno
 }
 
-func quiet(conn *net.TCPConn) (net.Conn, error) {
+func withRawReads(conn *net.TCPConn) (net.Conn, error) {
 	socket, err := conn.SyscallConn()
-	c := &quietConn{Conn: conn, socket: socket}
+	c := &rawReadConn{Conn: conn, socket: socket}
 	c.try = c.tryRead
 	return c, err
 }
 
-func (c *quietConn) tryRead(fd uintptr) (done bool) {
+func (c *rawReadConn) tryRead(fd uintptr) (done bool) {
 	for c.errno = syscall.EINTR; c.errno == syscall.EINTR; {
-		c.n, _, c.errno = syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&c.buffer[0])), uintptr(len(c.buffer)))
+		c.n, _, c.errno = syscall.RawSyscall(syscall.SYS_READ, fd,
+			uintptr(unsafe.Pointer(&c.buffer[0])), uintptr(len(c.buffer)))
 	}
 	return c.errno != syscall.EAGAIN
 }
 
-func (c *quietConn) Read(p []byte) (int, error) {
+func (c *rawReadConn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}

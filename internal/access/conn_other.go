@@ -4,4 +4,4 @@ package access
 
 import "net"
 
-func quiet(conn *net.TCPConn) (net.Conn, error) { return conn, nil }
+func withRawReads(conn *net.TCPConn) (net.Conn, error) { return conn, nil }

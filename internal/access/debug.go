@@ -28,8 +28,9 @@ func (a *Access) debugRoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	a.print(fmt.Sprintf("< %s\n%s", response.Status, showHeaders("< ", response.Header)))
-	// Metrics pages are long, and a server's description of itself can hold its own keys.
-	if request.Method == http.MethodPost || response.StatusCode != http.StatusOK || strings.HasSuffix(request.URL.Path, "/models") {
+	// Other bodies are not shown: metrics pages are long, and a server's settings can hold its own keys.
+	if request.Method == http.MethodPost || response.StatusCode != http.StatusOK ||
+		strings.HasSuffix(request.URL.Path, "/models") {
 		response.Body = &shownBody{ReadCloser: response.Body, access: a}
 	}
 	return response, nil
@@ -75,7 +76,8 @@ func (b *shownBody) Close() error {
 
 func (b *shownBody) show(text []byte) {
 	for line := range bytes.Lines(text) {
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 {
 			b.access.print(fmt.Sprintf("< %s\n", line))
 		}
 	}

@@ -76,7 +76,7 @@ func (e *Engine) newGeneration(request chatRequest) (*generation, *refusal) {
 			promptSeed:  hashTokens(prompt),
 			temperature: *cmp.Or(request.Temperature, new(1.0)),
 			sampleSeed:  uint64(*cmp.Or(request.Seed, new(rand.Int64()))),
-			rivals:      request.TopLogprobs,
+			topLogprobs: request.TopLogprobs,
 			seen:        passageStart(),
 		},
 		arrived:   arrived,
@@ -197,9 +197,9 @@ func (r *reply) choice(outputs []output) (choice, content) {
 func (r *reply) logprobs(outputs []output) *logprobs {
 	entries := make([]chosenLogprob, len(outputs))
 	for i, out := range outputs {
-		entries[i] = chosenLogprob{r.tokenLogprob(out.id, out.logprob), make([]tokenLogprob, len(out.rivals))}
-		for j, rival := range out.rivals {
-			entries[i].TopLogprobs[j] = r.tokenLogprob(rival.id, rival.score)
+		entries[i] = chosenLogprob{r.tokenLogprob(out.id, out.logprob), make([]tokenLogprob, len(out.topLogprobs))}
+		for j, top := range out.topLogprobs {
+			entries[i].TopLogprobs[j] = r.tokenLogprob(top.id, top.score)
 		}
 	}
 	return &logprobs{entries}

@@ -16,9 +16,9 @@ const (
 
 // output is a token of a reply.
 type output struct {
-	id      token
-	logprob float64
-	rivals  []candidate // the target's likeliest tokens there, best first, scored by log probability
+	id          token
+	logprob     float64
+	topLogprobs []candidate // the target's likeliest tokens there, best first, scored by log probability
 }
 
 // decoder writes one reply. The target's choice depends on the prompt, the position and the tokens
@@ -29,7 +29,7 @@ type decoder struct {
 	promptSeed  uint64
 	temperature float64
 	sampleSeed  uint64
-	rivals      int // how many to report with each token
+	topLogprobs int // how many to report with each token
 
 	seen     history
 	position int
@@ -63,10 +63,10 @@ func (d *decoder) next() output {
 	candidates := d.distribution()
 	chosen := d.sample(candidates)
 	out := output{id: d.written(chosen.id), logprob: chosen.score}
-	if d.rivals > 0 {
+	if d.topLogprobs > 0 {
 		slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
-		for _, c := range candidates[:min(d.rivals, len(candidates))] {
-			out.rivals = append(out.rivals, candidate{d.written(c.id), c.score})
+		for _, c := range candidates[:min(d.topLogprobs, len(candidates))] {
+			out.topLogprobs = append(out.topLogprobs, candidate{d.written(c.id), c.score})
 		}
 	}
 	d.seen = d.seen.then(chosen.id)
@@ -83,8 +83,8 @@ func (d *decoder) written(id token) token {
 	return id
 }
 
-// distribution gives the target's log probabilities for the next token. Noise that the prompt and
-// the position fix is part of the model: it keeps greedy replies distinct and free of loops.
+// distribution gives the target's log probabilities for the next token. They include noise, seeded by the
+// prompt and the position, which keeps greedy replies distinct and free of loops.
 func (d *decoder) distribution() []candidate {
 	if !d.ended && d.position == longestReply-1 {
 		return []candidate{{id: breakToken}}

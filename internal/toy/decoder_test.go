@@ -21,7 +21,9 @@ func TestSpeculationIsLossless(t *testing.T) {
 	baseline := New(Config{})
 	for _, config := range []Config{{K: 1}, {K: 3}, {K: 8, DraftOrder: 4}, {K: 2, DraftOrder: 1}} {
 		e := New(config)
-		for _, extra := range []fields{{}, {"max_tokens": 17}, {"temperature": 0.8, "seed": 7}, {"ignore_eos": true, "max_tokens": 300}} {
+		for _, extra := range []fields{
+			{}, {"max_tokens": 17}, {"temperature": 0.8, "seed": 7}, {"ignore_eos": true, "max_tokens": 300},
+		} {
 			extra["return_token_ids"] = true
 			for _, prompt := range topics {
 				got, want := ask(t, e, prompt, extra).Choices[0], ask(t, baseline, prompt, extra).Choices[0]
@@ -40,10 +42,12 @@ func TestRepliesAreDistinctFitThePromptAndEnd(t *testing.T) {
 		for _, prompt := range variants(topics[i]) {
 			reply := ask(t, e, prompt, fields{"return_token_ids": true})
 			ids := reply.Choices[0].TokenIDs
-			if *reply.Choices[0].FinishReason != finishStop || slices.Index(ids, endToken) != reply.Usage.CompletionTokens-1 {
+			if *reply.Choices[0].FinishReason != finishStop ||
+				slices.Index(ids, endToken) != reply.Usage.CompletionTokens-1 {
 				t.Errorf("%q does not stop at a counted end token: %v", prompt, ids)
 			}
-			if len(ids) < shortestReply || len(ids) > longestReply || seen[reply.text()] || !strings.Contains(reply.text(), mark) {
+			if len(ids) < shortestReply || len(ids) > longestReply ||
+				seen[reply.text()] || !strings.Contains(reply.text(), mark) {
 				t.Errorf("%q: want a new reply with %q, got %d tokens:\n%s", prompt, mark, len(ids), reply.text())
 			}
 			seen[reply.text()] = true
@@ -98,7 +102,8 @@ func TestGreedyTokenLeadsItsRivals(t *testing.T) {
 		for _, rival := range top {
 			mass += math.Exp(rival.Logprob)
 		}
-		if len(top) != 5 || top[0].Token != entry.Token || top[0].Logprob != entry.Logprob || top[1].Logprob > entry.Logprob || mass > 1+1e-9 {
+		if len(top) != 5 || top[0].Token != entry.Token || top[0].Logprob != entry.Logprob ||
+			top[1].Logprob > entry.Logprob || mass > 1+1e-9 {
 			t.Errorf("token %d: %+v", i, entry)
 		}
 	}

@@ -80,7 +80,9 @@ func (e *Engine) listModels(w http.ResponseWriter, _ *http.Request) {
 }
 
 // post reads a request, checks the model that it names and serves it, or writes the refusal.
-func post[R interface{ model() string }](e *Engine, serve func(http.ResponseWriter, *http.Request, R) *refusal) http.HandlerFunc {
+func post[R interface{ model() string }](
+	e *Engine, serve func(http.ResponseWriter, *http.Request, R) *refusal,
+) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var request R
 		refused := readJSON(w, r, &request)

@@ -56,7 +56,8 @@ func TestStreamHasOneChunkAStep(t *testing.T) {
 		"return_token_ids": true, "stream_options": fields{"include_usage": true, "continuous_usage_stats": true},
 	})
 	opening, deltas, summary := chunks[0], chunks[1:len(chunks)-1], chunks[len(chunks)-1]
-	if opening.Choices[0].Delta.Role != "assistant" || opening.Usage.CompletionTokens != 0 || len(opening.PromptTokenIDs) != opening.Usage.PromptTokens {
+	if opening.Choices[0].Delta.Role != "assistant" || opening.Usage.CompletionTokens != 0 ||
+		len(opening.PromptTokenIDs) != opening.Usage.PromptTokens {
 		t.Errorf("opening chunk: %+v", opening)
 	}
 	accepted := append([]int{0}, summary.Metrics.SpeculativeDecoding.PerStepAccepted...)
@@ -67,7 +68,8 @@ func TestStreamHasOneChunkAStep(t *testing.T) {
 	for i, chunk := range deltas {
 		c, last := chunk.Choices[0], i == len(deltas)-1
 		text, tokens = text+string(c.Delta.Content), tokens+len(c.TokenIDs)
-		if chunk.Usage.CompletionTokens != tokens || (c.FinishReason != nil) != last || !last && len(c.TokenIDs) != accepted[i]+1 {
+		if chunk.Usage.CompletionTokens != tokens || (c.FinishReason != nil) != last ||
+			!last && len(c.TokenIDs) != accepted[i]+1 {
 			t.Errorf("chunk %d: %+v with %+v", i, c, chunk.Usage)
 		}
 	}
@@ -101,7 +103,8 @@ func TestMetricsMoveBeforeEachChunk(t *testing.T) {
 		}
 		finished := strings.Count(event, `"finish_reason":"stop"`)
 		wantMetrics(t, e, map[string]int{
-			"spec_decode_num_drafts_total": steps, "request_success_total stop": finished, "num_requests_running": 1 - finished,
+			"spec_decode_num_drafts_total": steps, "request_success_total stop": finished,
+			"num_requests_running": 1 - finished,
 		})
 		steps++
 	}}, postRequest(t, chatPath, asking("Hello", fields{"stream": true, "return_token_ids": true})))
@@ -140,7 +143,9 @@ func TestDisconnectStopsTheWork(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2500*time.Millisecond)
 		defer cancel()
 		serve(e, postRequest(t, chatPath, asking("Hello", fields{"stream": true})).WithContext(ctx))
-		wantMetrics(t, e, map[string]int{"generation_tokens_total": 3, "num_requests_running": 0, "request_success_total stop": 0})
+		wantMetrics(t, e, map[string]int{
+			"generation_tokens_total": 3, "num_requests_running": 0, "request_success_total stop": 0,
+		})
 	})
 }
 
@@ -155,10 +160,12 @@ func TestTokenLimits(t *testing.T) {
 		{"Hello", fields{"max_tokens": 1}, 1},
 		{"Hello", fields{"max_tokens": 5, "max_completion_tokens": 9}, 9},
 		{"Hello", fields{"max_tokens": 500, "ignore_eos": true}, 500},
-		{long, fields{"max_tokens": 500}, maxModelLen - call[tokenizeResponse](t, e, "/tokenize", asking(long, nil)).Count},
+		{long, fields{"max_tokens": 500},
+			maxModelLen - call[tokenizeResponse](t, e, "/tokenize", asking(long, nil)).Count},
 	} {
 		reply := ask(t, e, c.prompt, c.extra)
-		if got, finish := reply.Usage.CompletionTokens, *reply.Choices[0].FinishReason; got != c.want || finish != finishLength {
+		got, finish := reply.Usage.CompletionTokens, *reply.Choices[0].FinishReason
+		if got != c.want || finish != finishLength {
 			t.Errorf("%v: %d tokens and %q, want %d and length", c.extra, got, finish, c.want)
 		}
 	}
@@ -181,7 +188,8 @@ func TestRefusals(t *testing.T) {
 		says string
 	}{
 		{chatPath, asking("Hi", fields{"model": "nope"}), 404, "The model `nope` does not exist. Valid aliases: toy."},
-		{chatPath, asking("Hi", fields{"max_tokens": 9000}), 400, "max_tokens=9000 cannot be greater than max_model_len=8192"},
+		{chatPath, asking("Hi", fields{"max_tokens": 9000}), 400,
+			"max_tokens=9000 cannot be greater than max_model_len=8192"},
 		{chatPath, asking("Hi", fields{"max_tokens": 0}), 400, "at least 1"},
 		{chatPath, asking("Hi", fields{"temperature": -1}), 400, "negative"},
 		{chatPath, asking("Hi", fields{"n": 2}), 400, "n must be 1"},

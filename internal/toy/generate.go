@@ -21,7 +21,7 @@ type generation struct {
 	ignoreEOS bool
 
 	generated int
-	accepted  []int  // by decode step, counted before the cut at the reply's end
+	accepted  []int  // draft tokens by decode step, including any past the reply's end
 	finish    string // empty until the last step
 }
 
@@ -91,7 +91,10 @@ func sleepUntil(ctx context.Context, due time.Time) error {
 }
 
 func (g *generation) usage(completionTokens int) *usage {
-	return &usage{PromptTokens: len(g.prompt), TotalTokens: len(g.prompt) + completionTokens, CompletionTokens: completionTokens}
+	return &usage{
+		PromptTokens: len(g.prompt), CompletionTokens: completionTokens,
+		TotalTokens: len(g.prompt) + completionTokens,
+	}
 }
 
 // stats sums up the steps so far, each of which drafted k tokens.

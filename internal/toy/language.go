@@ -20,9 +20,9 @@ var (
 	toolsCorpus string
 )
 
-// register is one kind of writing, with the target's model of it.
-type register struct {
-	cues     []string // words of a prompt that call for it
+// domain is one kind of writing, with the target's model of it.
+type domain struct {
+	keywords []string // words in a prompt that select this domain
 	passages [][]token
 	target   ngrams
 }
@@ -30,11 +30,11 @@ type register struct {
 // language is all that the engine learns from the corpus. It never changes, so engines share it.
 type language struct {
 	*vocabulary
-	registers []register // the first is for prompts without a cue
+	domains []domain // the first is for prompts without a keyword
 }
 
 var sharedLanguage = sync.OnceValue(func() *language {
-	sources := []struct{ corpus, cues string }{
+	sources := []struct{ corpus, keywords string }{
 		{proseCorpus, "story essay poem letter email summarise summarize summary translate describe"},
 		{toolsCorpus, "json tool tools call calls arguments api schema"},
 		{codeCorpus, "code function python javascript typescript rust java sql def class implement bug " +
@@ -44,23 +44,23 @@ var sharedLanguage = sync.OnceValue(func() *language {
 	}
 	l := &language{vocabulary: newVocabulary([]string{proseCorpus, toolsCorpus, codeCorpus, mathsCorpus})}
 	for _, source := range sources {
-		r := register{cues: strings.Fields(source.cues)}
+		d := domain{keywords: strings.Fields(source.keywords)}
 		for passage := range strings.SplitSeq(strings.TrimSpace(source.corpus), passageBreak) {
-			r.passages = append(r.passages, append(l.encode(nil, passage), breakToken))
+			d.passages = append(d.passages, append(l.encode(nil, passage), breakToken))
 		}
-		r.target = countNgrams(r.passages, targetOrder)
-		l.registers = append(l.registers, r)
+		d.target = countNgrams(d.passages, targetOrder)
+		l.domains = append(l.domains, d)
 	}
 	return l
 })
 
-// newDrafter trains one small model for all registers. It skips a share of the passages, so like
+// newDrafter trains one small model for all domains. It skips a share of the passages, so like
 // a real drafter it knows some of what the target writes well and the rest only roughly.
 func (l *language) newDrafter(order int) ngrams {
 	const skipOneIn = 10
 	var passages [][]token
-	for _, r := range l.registers {
-		for i, passage := range r.passages {
+	for _, d := range l.domains {
+		for i, passage := range d.passages {
 			if (i+1)%skipOneIn != 0 {
 				passages = append(passages, passage)
 			}
@@ -69,20 +69,21 @@ func (l *language) newDrafter(order int) ngrams {
 	return countNgrams(passages, order)
 }
 
-// targetFor picks the model of the register whose cues the messages use most.
+// targetFor picks the model of the domain whose keywords the messages use most.
 func (l *language) targetFor(messages []message) ngrams {
-	uses := make([]int, len(l.registers))
+	uses := make([]int, len(l.domains))
 	for _, m := range messages {
-		words := strings.FieldsFuncSeq(strings.ToLower(string(m.Content)), func(r rune) bool { return !unicode.IsLetter(r) })
+		words := strings.FieldsFuncSeq(strings.ToLower(string(m.Content)),
+			func(r rune) bool { return !unicode.IsLetter(r) })
 		for word := range words {
-			for i, r := range l.registers {
-				if slices.Contains(r.cues, word) {
+			for i, d := range l.domains {
+				if slices.Contains(d.keywords, word) {
 					uses[i]++
 				}
 			}
 		}
 	}
-	return l.registers[slices.Index(uses, slices.Max(uses))].target
+	return l.domains[slices.Index(uses, slices.Max(uses))].target
 }
 
 // chatPrompt applies the chat template.

@@ -50,7 +50,8 @@ func newMetrics(config Config, running *atomic.Int64) *metrics {
 		}, []string{"finished_reason"}),
 		stepSeconds: vllm.NewHistogram(prometheus.HistogramOpts{
 			Name: "inter_token_latency_seconds", Help: "Time of each decode step.",
-			Buckets: []float64{0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1, 2.5, 5, 7.5, 10, 20, 40, 80},
+			Buckets: []float64{0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75,
+				1, 2.5, 5, 7.5, 10, 20, 40, 80},
 		}),
 	}
 	for _, reason := range []string{finishStop, finishLength, "abort", "error", "repetition"} {

@@ -100,7 +100,8 @@ func (m ngrams) blend(seen history) []candidate {
 		for _, f := range followers {
 			i := slices.IndexFunc(candidates, func(c candidate) bool { return c.id == f.id })
 			if i < 0 {
-				i, candidates = len(candidates), append(candidates, candidate{id: f.id})
+				i = len(candidates)
+				candidates = append(candidates, candidate{id: f.id})
 			}
 			candidates[i].score += weight * float64(f.count) / float64(total)
 		}

@@ -6,7 +6,9 @@ import (
 )
 
 func FuzzRoundTrip(f *testing.F) {
-	for _, text := range []string{"", " ", "a  b\n\n\n  c ", "\x00\xff\x1e", "héllo 世界 🙂", " Zyzzyvas quizzically_42", codeCorpus} {
+	for _, text := range []string{
+		"", " ", "a  b\n\n\n  c ", "\x00\xff\x1e", "héllo 世界 🙂", " Zyzzyvas quizzically_42", codeCorpus,
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -19,7 +21,9 @@ func FuzzRoundTrip(f *testing.F) {
 
 func TestTokenizeRoutes(t *testing.T) {
 	e := New(Config{})
-	for text, count := range map[string]int{"": 0, "\u001e": 1, " the people": 2, " zebra jazz": 2, " zeppelin": 2, "世": 3, "a\u001e\u001eb": 4} {
+	for text, count := range map[string]int{
+		"": 0, "\u001e": 1, " the people": 2, " zebra jazz": 2, " zeppelin": 2, "世": 3, "a\u001e\u001eb": 4,
+	} {
 		plain := call[tokenizeResponse](t, e, "/tokenize", fields{"prompt": text, "add_special_tokens": false})
 		marked := call[tokenizeResponse](t, e, "/tokenize", fields{"prompt": text})
 		if plain.Count != count || len(plain.Tokens) != count || marked.Count != count+1 {

@@ -24,7 +24,7 @@ type Chart struct {
 	xTicks         []tick // nil for round numbers
 	logX           bool
 	yFloor         float64 // where the y axis starts
-	fitted         bool    // it starts just below the values instead
+	fitted         bool    // the y axis starts just below the values, not at yFloor
 	shares         bool    // values lie between 0 and 1
 	breakEven      bool    // mark the value 1
 }
@@ -55,10 +55,10 @@ const (
 )
 
 var (
-	paper     = color.Gray{0xff}
-	ink       = color.Gray{0x1a}
-	gridColor = color.Gray{0xdc}
-	shade     = color.Gray{0xf3}
+	background  = color.Gray{0xff}
+	foreground  = color.Gray{0x1a}
+	gridColor   = color.Gray{0xdc}
+	stripeColor = color.Gray{0xf3}
 )
 
 // withNames rewrites the text that comes from users.
@@ -117,7 +117,7 @@ func (c Chart) draw(canvas draw.Canvas) {
 	frame := c.frame(draw.Crop(canvas, 0, 0, 0, -(lineHeight + legendHeight + 7)).Rectangle)
 	frame.draw(canvas)
 	if c.breakEven {
-		frame.rule(canvas, draw.LineStyle{Color: ink, Width: 0.6, Dashes: []vg.Length{2, 2}}, 1)
+		frame.rule(canvas, draw.LineStyle{Color: foreground, Width: 0.6, Dashes: []vg.Length{2, 2}}, 1)
 	}
 	c.drawSeries(canvas, frame)
 }

@@ -35,12 +35,18 @@ func TestNamesFit(t *testing.T) {
 
 // Axes have no range to fit when all values are zero or alike, and a wild interval must not flatten the rest.
 func TestDegenerateValues(t *testing.T) {
-	for _, points := range [][]point{{{1, 0, nil}}, {{1, 1, nil}, {1, 1, nil}}, {{1, 2, &stats.Interval{-1e9, 1e9}}}, {{1, 0.5, nil}}} {
-		for _, c := range []Chart{{form: lines, yFloor: 1}, {form: lines, logX: true, fitted: true}, {form: bars, shares: true}, {form: rows, fitted: true}} {
+	for _, points := range [][]point{
+		{{1, 0, nil}}, {{1, 1, nil}, {1, 1, nil}}, {{1, 2, &stats.Interval{-1e9, 1e9}}}, {{1, 0.5, nil}},
+	} {
+		for _, c := range []Chart{
+			{form: lines, yFloor: 1}, {form: lines, logX: true, fitted: true},
+			{form: bars, shares: true}, {form: rows, fitted: true},
+		} {
 			c.series = []series{{"a", 0, points}}
 			c = c.withTicksAtPoints()
 			var svg strings.Builder
-			if err := WriteSVG(&svg, []Chart{c}); err != nil || strings.Contains(svg.String(), "NaN") || strings.Contains(svg.String(), "Inf") {
+			err := WriteSVG(&svg, []Chart{c})
+			if err != nil || strings.Contains(svg.String(), "NaN") || strings.Contains(svg.String(), "Inf") {
 				t.Errorf("%+v: error %v, or a value that is not finite", c, err)
 			}
 			if high := c.yAxis().high; high > 5 {

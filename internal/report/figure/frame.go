@@ -31,13 +31,13 @@ func (a axis) place(value float64) vg.Length {
 
 // frame is a chart's two axes, laid out on a canvas.
 type frame struct {
-	x, y   axis
-	onSide bool // x runs down the page, and y across it
+	x, y       axis
+	horizontal bool // x runs down the page, and y across it
 }
 
-// at gives the point that is along the x axis and up the y axis by these places.
+// at turns a position along the x axis and one along the y axis into a point on the page.
 func (f frame) at(along, up vg.Length) vg.Point {
-	if f.onSide {
+	if f.horizontal {
 		return vg.Point{X: up, Y: along}
 	}
 	return vg.Point{X: along, Y: up}
@@ -48,7 +48,7 @@ const tickLength, tickGap = vg.Length(2.5), vg.Length(2)
 func (c Chart) frame(area vg.Rectangle) frame {
 	f := frame{c.xAxis(), c.yAxis(), c.form == rows}
 	bottom, side := &f.x, &f.y
-	if f.onSide {
+	if f.horizontal {
 		bottom, side = side, bottom
 		for i := range side.ticks {
 			side.ticks[i].label = shorten(side.ticks[i].label, width/3)
@@ -64,7 +64,7 @@ func (c Chart) frame(area vg.Rectangle) frame {
 	const overhang = 7 // of the last tick's label
 	bottom.from, bottom.to = area.Min.X+indent+tickLength+tickGap, area.Max.X-overhang
 	side.from, side.to = area.Min.Y+2*lineHeight+tickLength, area.Max.Y
-	if f.onSide {
+	if f.horizontal {
 		side.from, side.to = side.to, side.from
 	}
 	bottom.ticks = thinned(bottom.ticks, bottom.place)
@@ -72,19 +72,23 @@ func (c Chart) frame(area vg.Rectangle) frame {
 }
 
 func (f frame) draw(canvas draw.Canvas) {
-	for i := 0; f.onSide && i < len(f.x.ticks); i += 2 { // stripes show which marks belong together
+	for i := 0; f.horizontal && i < len(f.x.ticks); i += 2 { // stripes show which marks belong together
 		before, after := f.x.place(f.x.ticks[i].value-0.5), f.x.place(f.x.ticks[i].value+0.5)
-		canvas.FillPolygon(shade, []vg.Point{f.at(before, f.y.from), f.at(after, f.y.from), f.at(after, f.y.to), f.at(before, f.y.to)})
+		canvas.FillPolygon(stripeColor, []vg.Point{
+			f.at(before, f.y.from), f.at(after, f.y.from), f.at(after, f.y.to), f.at(before, f.y.to),
+		})
 	}
 	for _, t := range f.y.ticks {
 		f.rule(canvas, draw.LineStyle{Color: gridColor, Width: 0.4}, t.value)
 	}
-	bottom, side, pen := f.x, f.y, draw.LineStyle{Color: ink, Width: 0.5}
-	if f.onSide {
+	bottom, side, pen := f.x, f.y, draw.LineStyle{Color: foreground, Width: 0.5}
+	if f.horizontal {
 		bottom, side = side, bottom
 	}
 	left, floor := bottom.from, min(side.from, side.to)
-	canvas.StrokeLines(pen, []vg.Point{{X: left, Y: max(side.from, side.to)}, {X: left, Y: floor}, {X: bottom.to, Y: floor}})
+	canvas.StrokeLines(pen, []vg.Point{
+		{X: left, Y: max(side.from, side.to)}, {X: left, Y: floor}, {X: bottom.to, Y: floor},
+	})
 	for _, t := range bottom.ticks {
 		x := bottom.place(t.value)
 		canvas.StrokeLine2(pen, x, floor, x, floor-tickLength)
@@ -95,7 +99,8 @@ func (f frame) draw(canvas draw.Canvas) {
 		canvas.StrokeLine2(pen, left, y, left-tickLength, y)
 		write(canvas, labelSize, left-tickLength-tickGap-labelWidth(t.label), y-halfDigit, t.label)
 	}
-	write(canvas, labelSize, (left+bottom.to-labelWidth(bottom.label))/2, floor-tickLength-labelSize-lineHeight-1, bottom.label)
+	write(canvas, labelSize, (left+bottom.to-labelWidth(bottom.label))/2,
+		floor-tickLength-labelSize-lineHeight-1, bottom.label)
 	canvas.Push()
 	canvas.Rotate(math.Pi / 2)
 	write(canvas, labelSize, (side.from+side.to-labelWidth(side.label))/2, -(canvas.Min.X + labelSize - 1), side.label)
@@ -130,13 +135,15 @@ func (c Chart) xAxis() axis {
 	return a
 }
 
-// yAxis takes in every interval, but lets none stretch it below zero or past twice its own value.
+// yAxis covers every point and its interval. An interval counts only from zero to twice its point's value,
+// so that a very wide one does not flatten the chart.
 func (c Chart) yAxis() axis {
 	low, high := math.Inf(1), math.Inf(-1)
 	cover := func(values ...float64) { low, high = min(low, slices.Min(values)), max(high, slices.Max(values)) }
 	for _, s := range c.series {
 		for _, p := range s.points {
-			if cover(p.y); p.interval != nil {
+			cover(p.y)
+			if p.interval != nil {
 				cover(max(p.interval[0], 0), min(p.interval[1], 2*p.y))
 			}
 		}

@@ -13,7 +13,7 @@ type style struct {
 	color  color.RGBA
 	dashes []vg.Length
 	sides  int
-	turn   float64 // of the marker, in degrees
+	angle  float64 // of the marker, in degrees
 	hollow bool
 }
 
@@ -21,17 +21,17 @@ type style struct {
 func styleOf(index int) style {
 	styles := []style{
 		{color: color.RGBA{0x00, 0x72, 0xb2, 0xff}, sides: 20},
-		{color: color.RGBA{0xe6, 0x9f, 0x00, 0xff}, sides: 4, turn: 45, dashes: []vg.Length{4, 1.5}},
-		{color: color.RGBA{0x22, 0x22, 0x22, 0xff}, sides: 3, turn: 90, dashes: []vg.Length{1, 1.5}},
+		{color: color.RGBA{0xe6, 0x9f, 0x00, 0xff}, sides: 4, angle: 45, dashes: []vg.Length{4, 1.5}},
+		{color: color.RGBA{0x22, 0x22, 0x22, 0xff}, sides: 3, angle: 90, dashes: []vg.Length{1, 1.5}},
 		{color: color.RGBA{0xcc, 0x79, 0xa7, 0xff}, sides: 4, dashes: []vg.Length{4, 1.5, 1, 1.5}},
-		{color: color.RGBA{0x00, 0x9e, 0x73, 0xff}, sides: 3, turn: 270, hollow: true},
-		{color: color.RGBA{0xd5, 0x5e, 0x00, 0xff}, sides: 4, turn: 45, dashes: []vg.Length{2, 1.5}, hollow: true},
+		{color: color.RGBA{0x00, 0x9e, 0x73, 0xff}, sides: 3, angle: 270, hollow: true},
+		{color: color.RGBA{0xd5, 0x5e, 0x00, 0xff}, sides: 4, angle: 45, dashes: []vg.Length{2, 1.5}, hollow: true},
 		{color: color.RGBA{0x66, 0x66, 0x66, 0xff}, sides: 20, dashes: []vg.Length{6, 2}, hollow: true},
 	}
 	return styles[index%len(styles)]
 }
 
-// baselineStyle is the grey one.
+// baselineStyle is the index of styleOf's grey style.
 const baselineStyle = 6
 
 func (s style) line() draw.LineStyle {
@@ -41,17 +41,17 @@ func (s style) line() draw.LineStyle {
 func (s style) polygon(canvas draw.Canvas, corners ...vg.Point) {
 	var fill color.Color = s.color
 	if s.hollow {
-		fill = paper
+		fill = background
 	}
 	canvas.FillPolygon(fill, corners)
 	canvas.StrokeLines(draw.LineStyle{Color: s.color, Width: 0.7}, append(corners, corners[0], corners[1]))
 }
 
 func (s style) marker(canvas draw.Canvas, at vg.Point) {
-	radius := 1.7 + 2.7/vg.Length(s.sides) // fewer corners need more reach to look as large
+	radius := 1.7 + 2.7/vg.Length(s.sides) // a polygon with fewer sides looks smaller at the same radius
 	corners := make([]vg.Point, s.sides)
 	for i := range corners {
-		sin, cos := math.Sincos(s.turn*math.Pi/180 + 2*math.Pi*float64(i)/float64(s.sides))
+		sin, cos := math.Sincos(s.angle*math.Pi/180 + 2*math.Pi*float64(i)/float64(s.sides))
 		corners[i] = at.Add(vg.Point{X: radius * vg.Length(cos), Y: radius * vg.Length(sin)})
 	}
 	s.polygon(canvas, corners...)
@@ -84,10 +84,10 @@ func (c Chart) drawSeries(canvas draw.Canvas, f frame) {
 		spacing = 0.8 * (f.x.to - f.x.from) / vg.Length(f.x.high-f.x.low) / vg.Length(len(c.series))
 	}
 	for i, s := range c.series {
-		look, aside := styleOf(s.style), spacing*(vg.Length(i)-vg.Length(len(c.series)-1)/2)
+		look, offset := styleOf(s.style), spacing*(vg.Length(i)-vg.Length(len(c.series)-1)/2)
 		path := make([]vg.Point, len(s.points))
 		for j, p := range s.points {
-			along := f.x.place(p.x) + aside
+			along := f.x.place(p.x) + offset
 			path[j] = f.at(along, f.y.place(p.y))
 			whisker := draw.LineStyle{Color: look.color, Width: 0.7}
 			if c.form == bars {
@@ -95,7 +95,9 @@ func (c Chart) drawSeries(canvas draw.Canvas, f frame) {
 				whisker.Color = color.Gray{0x66}
 			}
 			if p.interval != nil {
-				canvas.StrokeLines(whisker, []vg.Point{f.at(along, f.y.place(p.interval[0])), f.at(along, f.y.place(p.interval[1]))})
+				canvas.StrokeLines(whisker, []vg.Point{
+					f.at(along, f.y.place(p.interval[0])), f.at(along, f.y.place(p.interval[1])),
+				})
 			}
 		}
 		if c.form == lines && len(path) > 1 {

@@ -10,25 +10,25 @@ import (
 	"gonum.org/v1/plot/vg/vgsvg"
 )
 
-// WriteSVG puts the charts on one sheet, two abreast.
+// WriteSVG puts the charts on one sheet, in two columns.
 func WriteSVG(w io.Writer, charts []Chart) error {
-	const abreast, gap = 2, 14
+	const columns, gap = 2, 14
 	var heights []vg.Length
 	total := vg.Length(-gap)
-	for row := range slices.Chunk(charts, abreast) {
+	for row := range slices.Chunk(charts, columns) {
 		heights = append(heights, max(row[0].height(), row[len(row)-1].height()))
 		total += heights[len(heights)-1] + gap
 	}
-	canvas := vgsvg.New(vg.Length(min(abreast, len(charts)))*(width+gap)-gap, total)
+	canvas := vgsvg.New(vg.Length(min(columns, len(charts)))*(width+gap)-gap, total)
 	sheet := draw.New(canvas)
-	sheet.SetColor(paper)
+	sheet.SetColor(background)
 	sheet.Fill(sheet.Path())
 	top := total
 	for i, chart := range charts {
-		if i > 0 && i%abreast == 0 {
-			top -= heights[i/abreast-1] + gap
+		if i > 0 && i%columns == 0 {
+			top -= heights[i/columns-1] + gap
 		}
-		left := vg.Length(i%abreast) * (width + gap)
+		left := vg.Length(i%columns) * (width + gap)
 		chart.draw(draw.Canvas{Canvas: canvas, Rectangle: vg.Rectangle{
 			Min: vg.Point{X: left, Y: top - chart.height()}, Max: vg.Point{X: left + width, Y: top}}})
 	}

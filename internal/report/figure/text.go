@@ -28,7 +28,7 @@ func face(size vg.Length) *font.Face {
 // write sets text from the left end of its baseline.
 func write(canvas vg.Canvas, size, x, y vg.Length, text string) {
 	if text != "" {
-		canvas.SetColor(ink)
+		canvas.SetColor(foreground)
 		canvas.FillString(*face(size), vg.Point{X: x, Y: y}, text)
 	}
 }

@@ -29,7 +29,7 @@ func roundTicks(low, high float64) []tick {
 	var ticks []tick
 	for i := range most + 1 {
 		if value := (math.Ceil(low/step-1e-9) + float64(i)) * step; value <= high {
-			ticks = append(ticks, tick{value: max(value, low), label: strconv.FormatFloat(math.Abs(value), 'f', decimals, 64)})
+			ticks = append(ticks, tick{max(value, low), strconv.FormatFloat(math.Abs(value), 'f', decimals, 64)})
 		}
 	}
 	return ticks
@@ -57,7 +57,8 @@ func thinned(ticks []tick, place func(value float64) vg.Length) []tick {
 		free, touching := vg.Length(math.Inf(-1)), false
 		for i := 0; i < len(ticks) && !touching; i += stride {
 			at, half := place(ticks[i].value), labelWidth(ticks[i].label)/2
-			kept, touching, free = append(kept, ticks[i]), at-half < free, at+half+gap
+			kept = append(kept, ticks[i])
+			touching, free = at-half < free, at+half+gap
 		}
 		if !touching {
 			return kept
