@@ -27,14 +27,17 @@ const examplePrompts = `{"category":"support","prompt":"Where is my order?"}
 // exampleServers stand in for the reader's. No example reaches the host that it names.
 type exampleServers struct {
 	speculating, plain, prometheus, gateway string    // URLs
-	scraped                                 time.Time // by when Prometheus had seen its toy's one request
+	scraped                                 time.Time // by when Prometheus had seen all its toy's requests
 }
 
 func startExampleServers(t *testing.T) exampleServers {
 	// Prometheus has a toy of its own, so that what it counts does not depend on when it scrapes.
 	watched := serveToy(t, toy.Config{K: 3})
 	prometheus := startPrometheus(t, watched.URL)
-	askToy(t, watched, 500)
+	// Its counts are extrapolated and then rounded, which would show in the ratios of small ones.
+	for range 20 {
+		askToy(t, watched, 8000)
+	}
 	prometheus.awaitScrape(t)
 	return exampleServers{
 		speculating: serveToy(t, toy.Config{K: 3}).URL,
