@@ -104,7 +104,12 @@ func TestAdvisePredictsTheToyEngine(t *testing.T) {
 		defer server.Close()
 		name := fmt.Sprintf("k%d-%d.json", k, len(flags))
 		runCLI(t, append([]string{"run", "--target", server.URL, "--out", name}, flags...)...).expect(t, 0)
-		return name
+		// The toy takes no time, so a busy machine would decide which replies have timings and are used.
+		return saveEdited(t, name, opened(t, name), func(f *result.File) {
+			for i := range f.Records {
+				f.Records[i].DecodeSeconds = nil
+			}
+		})
 	}
 	tokensPerStep := func(name string, k int) float64 {
 		var advice report.Advice

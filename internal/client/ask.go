@@ -142,7 +142,7 @@ func (c *Client) take(data []byte, e *event, reply *Reply) error {
 	}
 	reply.add(e, reply.Elapsed)
 	if reply.FinishReason != "" || len(e.Choices) == 0 { // no engine has its statistics in a chunk of text
-		reply.Stats.Read(data)
+		reply.AddStats(data)
 	}
 	return nil
 }

@@ -15,8 +15,8 @@ type Stats struct {
 	DecodeSeconds float64 // by the server's clock
 }
 
-// Read adds what one event says. It tries every engine's form, since a gateway can hide which is behind it.
-func (s *Stats) Read(event []byte) {
+// AddStats adds what one event says. It tries every engine's form, since a gateway can hide which is behind it.
+func (s *Stats) AddStats(event []byte) {
 	for _, e := range engines {
 		if e.ReadStats != nil {
 			found := e.ReadStats(event)
