@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"speceval/specdecode/stats"
 )
 
 // defaultOffset is where selection starts in a category that has more prompts than this.
@@ -30,7 +32,12 @@ func Select(all []Prompt, s Selection) ([]Prompt, error) {
 	case s.Offset != nil && *s.Offset < 0:
 		return nil, fmt.Errorf("the offset is %d: it cannot be negative", *s.Offset)
 	}
-	existing, groups := groupByCategory(all)
+	var existing []string
+	groups := map[string][]Prompt{}
+	for _, group := range byCategory(all) {
+		existing = append(existing, group[0].Category)
+		groups[group[0].Category] = group
+	}
 	wanted := s.Categories
 	if len(wanted) == 0 {
 		wanted = existing
@@ -68,27 +75,19 @@ func (s Selection) pick(group []Prompt) []Prompt {
 // Interleave takes one prompt from each category in turn, so that drift in the server
 // falls on all categories alike. The order within a category is kept.
 func Interleave(ps []Prompt) []Prompt {
-	categories, groups := groupByCategory(ps)
+	groups := byCategory(ps)
 	mixed := make([]Prompt, 0, len(ps))
-	for round := 0; len(categories) > 0; round++ {
-		for _, category := range categories {
-			mixed = append(mixed, groups[category][round])
+	for round := 0; len(groups) > 0; round++ {
+		for _, group := range groups {
+			mixed = append(mixed, group[round])
 		}
-		categories = slices.DeleteFunc(categories, func(c string) bool { return len(groups[c]) == round+1 })
+		groups = slices.DeleteFunc(groups, func(group []Prompt) bool { return len(group) == round+1 })
 	}
 	return mixed
 }
 
-// groupByCategory lists the categories in order of first appearance.
-func groupByCategory(ps []Prompt) (order []string, groups map[string][]Prompt) {
-	groups = map[string][]Prompt{}
-	for _, p := range ps {
-		if _, seen := groups[p.Category]; !seen {
-			order = append(order, p.Category)
-		}
-		groups[p.Category] = append(groups[p.Category], p)
-	}
-	return order, groups
+func byCategory(ps []Prompt) [][]Prompt {
+	return stats.GroupBy(ps, func(p Prompt) string { return p.Category })
 }
 
 // quote makes a file's text safe and short enough for an error message.

@@ -15,11 +15,7 @@ var ErrRestarted = errors.New("the server restarted")
 // Delta is how far the counters of one or more endpoints moved.
 type Delta struct {
 	Dialect *Dialect
-
-	values  [quantities]float64
-	present [quantities]bool
-	rounded [quantities]bool
-	perPos  []float64
+	totals
 }
 
 // Diff subtracts snapshots of the same endpoints, in the same order, and sums over them.

@@ -63,7 +63,8 @@ func (e *Endpoint) Read(ctx context.Context) (Snapshot, error) {
 	case at < 0:
 		e.starts = append(e.starts, s.Started)
 	case at < len(e.starts)-1:
-		return Snapshot{}, fmt.Errorf("%s: %w, so their counters cannot be subtracted: give each replica's own address as a --metrics-url", e, ErrReplicas)
+		return Snapshot{}, fmt.Errorf("%s: %w, so their counters cannot be subtracted: "+
+			"give each replica's own address as a --metrics-url", e, ErrReplicas)
 	}
 	return s, nil
 }
@@ -82,7 +83,8 @@ func (e *Endpoint) fetch(ctx context.Context) (Snapshot, error) {
 	}
 	defer response.Body.Close()
 	switch status := response.StatusCode; {
-	case status >= http.StatusInternalServerError && status != http.StatusNotImplemented, status == http.StatusTooManyRequests:
+	case status == http.StatusTooManyRequests,
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented:
 		return Snapshot{}, fmt.Errorf("HTTP %d", status)
 	case status != http.StatusOK:
 		return Snapshot{}, fmt.Errorf("%w: HTTP %d %s", ErrUnusable, status, http.StatusText(status))
@@ -111,13 +113,10 @@ func ReadAll(ctx context.Context, endpoints []*Endpoint) ([]Snapshot, error) {
 func Distinct(endpoints []*Endpoint, snapshots []Snapshot) []*Endpoint {
 	var kept []*Endpoint
 	for i, endpoint := range endpoints {
-		same := func(j int) bool {
-			a, b := endpoint.URL, endpoints[j].URL
-			return *a == *b || (a.Port() == b.Port() && snapshots[i].isCopyOf(snapshots[j]))
-		}
 		repeated := false
-		for j := range i {
-			repeated = repeated || same(j)
+		for j, earlier := range endpoints[:i] {
+			a, b := endpoint.URL, earlier.URL
+			repeated = repeated || *a == *b || (a.Port() == b.Port() && snapshots[i].isCopyOf(snapshots[j]))
 		}
 		if !repeated {
 			kept = append(kept, endpoint)

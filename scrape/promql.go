@@ -32,7 +32,9 @@ const (
 var ErrDown = errors.New("its last scrape by Prometheus failed")
 
 // workQuantities are those that Delta.Work reads.
-var workQuantities = []Quantity{Tokens, Requests, FirstTokens, Steps, DecodeSeconds, Drafts, DraftTokens, Accepted, AcceptedPerPos}
+var workQuantities = []Quantity{
+	Tokens, Requests, FirstTokens, Steps, DecodeSeconds, Drafts, DraftTokens, Accepted, AcceptedPerPos,
+}
 
 var matcherSyntax = regexp.MustCompile(`^\s*([a-zA-Z_][a-zA-Z0-9_]*)\s*(=~|!~|!=|=)\s*(.*)$`)
 
@@ -46,7 +48,8 @@ type Query struct {
 
 // NewQuery keeps the labels in by, and selects series with matchers such as namespace=prod or pod=~"a.*".
 func (all Dialects) NewQuery(window time.Duration, by, matchers []string) (Query, error) {
-	q := Query{dialects: all, window: window, labels: append([]string{model.JobLabel, model.InstanceLabel, ModelLabel}, by...)}
+	q := Query{dialects: all, window: window}
+	q.labels = append([]string{model.JobLabel, model.InstanceLabel, ModelLabel}, by...)
 	for _, d := range all {
 		if d.RepeatLabel != "" {
 			q.matchers = append(q.matchers, fmt.Sprintf("%s!=%q", d.RepeatLabel, d.RepeatValue))
@@ -55,7 +58,8 @@ func (all Dialects) NewQuery(window time.Duration, by, matchers []string) (Query
 	for _, label := range by {
 		isPosition := slices.ContainsFunc(all, func(d *Dialect) bool { return d.PositionLabel == label })
 		if !model.LegacyValidation.IsValidLabelName(label) || isPosition {
-			return Query{}, fmt.Errorf("cannot group by %q: give the name of a label that replicas have, such as %s", label, ModelLabel)
+			return Query{}, fmt.Errorf("cannot group by %q: give the name of a label that replicas have, such as %s",
+				label, ModelLabel)
 		}
 	}
 	for _, matcher := range matchers {
@@ -101,11 +105,13 @@ func (q Query) String() string {
 			}
 			add(d, part, fmt.Sprintf("increase(%s[%s])", selector, window), positionLabel...)
 			if d.RoundedFrom > 0 {
-				add(d, part+"/"+roundedMark, fmt.Sprintf("max_over_time(%s[%s]) >= %g", selector, window, d.RoundedFrom))
+				add(d, part+"/"+roundedMark,
+					fmt.Sprintf("max_over_time(%s[%s]) >= %g", selector, window, d.RoundedFrom))
 			}
 		}
 		if counters != nil {
-			add(d, downMark, fmt.Sprintf("count_over_time(%s[%s]) and on (job, instance) up == 0", counters[0], model.Duration(q.window+downMemory)))
+			add(d, downMark, fmt.Sprintf("count_over_time(%s[%s]) and on (job, instance) up == 0",
+				counters[0], model.Duration(q.window+downMemory)))
 		}
 		for _, mark := range d.ObsoleteMarks {
 			add(d, obsoleteMark, fmt.Sprintf("count_over_time(%s[%s])", q.selector(Series{Name: mark}), window))
@@ -184,10 +190,5 @@ func (r *Increase) add(part string, sample *model.Sample) error {
 		d.rounded[q] = true
 		return nil
 	}
-	d.present[q] = true
-	d.values[q] += float64(sample.Value)
-	if q == AcceptedPerPos {
-		d.perPos, err = d.Dialect.addAtPosition(d.perPos, sample.Metric, float64(sample.Value))
-	}
-	return err
+	return d.count(d.Dialect, q, sample.Metric, float64(sample.Value))
 }

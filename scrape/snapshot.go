@@ -25,16 +25,21 @@ var ErrUnusable = errors.New("no usable metrics")
 // ErrNoCounters is the ErrUnusable of a page that may have counters after the first request.
 var ErrNoCounters = fmt.Errorf("%w: the page has no known engine's counters", ErrUnusable)
 
+// totals has each quantity summed over its series.
+type totals struct {
+	values  [quantities]float64
+	present [quantities]bool
+	rounded [quantities]bool // printed with too few digits to subtract
+	perPos  []float64        // AcceptedPerPos by draft position
+}
+
 // Snapshot is one reading of one endpoint.
 type Snapshot struct {
 	Dialect *Dialect
 	// Started is when the process began, in Unix seconds, or 0 if it does not say.
 	Started float64
 
-	values  [quantities]float64
-	present [quantities]bool
-	rounded [quantities]bool
-	perPos  []float64
+	totals
 	// counters has each series on its own: one rank's reset can hide in a sum.
 	counters map[string]float64
 }
@@ -74,7 +79,8 @@ func decode(body io.Reader, header http.Header) (map[string]model.Vector, error)
 		if err := decoder.Decode(&family); errors.Is(err, io.EOF) {
 			return samples, nil
 		} else if _, syntax := errors.AsType[expfmt.ParseError](err); syntax {
-			return nil, fmt.Errorf("%w: the answer (%s) is not in Prometheus's format: %w", ErrUnusable, header.Get("Content-Type"), err)
+			return nil, fmt.Errorf("%w: the answer (%s) is not in Prometheus's format: %w",
+				ErrUnusable, header.Get("Content-Type"), err)
 		} else if err != nil {
 			return nil, err
 		}
@@ -147,38 +153,42 @@ func (s *Snapshot) add(q Quantity, series Series, samples model.Vector) error {
 		case !isCount(value):
 			return fmt.Errorf("is %v", value)
 		}
-		seen[key], s.present[q] = true, true
+		seen[key] = true
 		s.rounded[q] = s.rounded[q] || (s.Dialect.RoundedFrom > 0 && value >= s.Dialect.RoundedFrom)
 		if !q.IsGauge() {
 			s.counters[key] = value
 		}
 		if series.RankLabel != "" {
 			rank := labels[model.LabelName(series.RankLabel)]
-			value, ranks[rank] = max(value-ranks[rank], 0), max(value, ranks[rank])
+			counted := ranks[rank] // only the largest of a worker's repeated counts is added
+			ranks[rank] = max(value, counted)
+			value = max(value-counted, 0)
 		}
-		s.values[q] += value
-		if q == AcceptedPerPos {
-			var err error
-			if s.perPos, err = s.Dialect.addAtPosition(s.perPos, labels, value); err != nil {
-				return err
-			}
+		if err := s.count(s.Dialect, q, labels, value); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+// isCount rules out NaN, and values too large for a float64 to hold exactly.
 func isCount(value float64) bool { return value >= 0 && value < 1<<53 }
 
-// addAtPosition adds a sample's value at the draft position that its labels name.
-func (d *Dialect) addAtPosition(perPos []float64, labels model.Metric, value float64) ([]float64, error) {
+// count adds one sample's value, for AcceptedPerPos also at the draft position that its labels name.
+func (t *totals) count(d *Dialect, q Quantity, labels model.Metric, value float64) error {
+	t.present[q] = true
+	t.values[q] += value
+	if q != AcceptedPerPos {
+		return nil
+	}
 	label := labels[model.LabelName(d.PositionLabel)]
 	position, err := strconv.Atoi(string(label))
 	if err != nil || position < 0 || position >= maxPositions {
-		return nil, fmt.Errorf("has the position %q", label)
+		return fmt.Errorf("has the position %q", label)
 	}
-	perPos = grown(perPos, position+1)
-	perPos[position] += value
-	return perPos, nil
+	t.perPos = grown(t.perPos, position+1)
+	t.perPos[position] += value
+	return nil
 }
 
 func grown(values []float64, length int) []float64 {

@@ -42,7 +42,8 @@ func (c Counts) Histogram() []int {
 	return append(histogram, reached)
 }
 
-// HasPositions reports whether acceptance by position is known. It allows for engines that list a position only once it has counted something.
+// HasPositions reports whether acceptance by position is known. It allows for engines
+// that list a position only once it has counted something.
 func (c Counts) HasPositions() bool {
 	return c.Drafts != nil && (len(c.AcceptedPerPos) > 0 || c.Accepted == 0)
 }
@@ -85,27 +86,29 @@ func (c Counts) Check() error {
 // ExplainsTrace reports whether the tokens in a stream's chunks are these counts' steps, one to a
 // chunk. A step without a draft gives one token, and the reply's end may cut the last step short.
 func (c Counts) ExplainsTrace(stepTokens []int) bool {
-	left := c.Histogram()
-	if left == nil || len(stepTokens) == 0 || len(stepTokens) < *c.Drafts {
+	unmatched := c.Histogram()
+	if unmatched == nil || len(stepTokens) == 0 || len(stepTokens) < *c.Drafts {
 		return false
 	}
 	last := len(stepTokens) - 1
 	for _, tokens := range stepTokens[:last] {
-		if tokens < 1 || tokens > len(left) {
+		if tokens < 1 || tokens > len(unmatched) {
 			return false
 		}
-		left[tokens-1]--
+		unmatched[tokens-1]--
 	}
-	unseen, lastAccepted := 0, 0
-	for accepted := 1; accepted < len(left); accepted++ {
-		if left[accepted] < 0 {
+	// Of the steps that accepted a draft, only the last may be left over.
+	leftOver, lastAccepted := 0, 0
+	for accepted := 1; accepted < len(unmatched); accepted++ {
+		if unmatched[accepted] < 0 {
 			return false
 		}
-		if left[accepted] > 0 {
-			unseen, lastAccepted = unseen+left[accepted], accepted
+		if unmatched[accepted] > 0 {
+			leftOver += unmatched[accepted]
+			lastAccepted = accepted
 		}
 	}
-	return unseen <= 1 && stepTokens[last] <= lastAccepted+1
+	return leftOver <= 1 && stepTokens[last] <= lastAccepted+1
 }
 
 // Work is what a server did over a span of time, for all its clients. Only counters can tell.
@@ -122,25 +125,22 @@ type Work struct {
 // Figures gives what counters support. TokensPerS is the whole server's.
 func (w Work) Figures() Figures {
 	asOne := Record{Spec: w.Spec}
-	var decoded *float64
+	decoded := 0
 	if w.Tokens != nil && w.FirstTokens != nil && *w.Tokens > *w.FirstTokens {
-		asOne.Tokens, decoded = 1+*w.Tokens-*w.FirstTokens, new(float64(*w.Tokens-*w.FirstTokens))
+		decoded = *w.Tokens - *w.FirstTokens
+		asOne.Tokens = 1 + decoded
 	}
 	f := Summarize([]Record{asOne}).Figures
 	f.TauMeanOfRequests = nil
 	if w.Tokens != nil {
 		f.TokensPerS = quotient(float64(*w.Tokens), w.Seconds)
 	}
-	if decoded != nil && w.DecodeSeconds != nil {
-		f.DecodeTokensPerS = quotient(*decoded, *w.DecodeSeconds)
-	}
+	f.DecodeTokensPerS = RatioOf(new(float64(decoded)), w.DecodeSeconds)
 	if w.Steps == nil {
 		return f
 	}
 	steps := float64(*w.Steps)
-	if decoded != nil {
-		f.TokensPerStep = quotient(*decoded, steps)
-	}
+	f.TokensPerStep = RatioOf(new(float64(decoded)), &steps)
 	if w.DecodeSeconds != nil {
 		f.StepMS = quotient(1000**w.DecodeSeconds, steps)
 	}
@@ -157,7 +157,7 @@ func quotient(numerator, denominator float64) *float64 {
 	return new(numerator / denominator)
 }
 
-// RatioOf divides two figures, either of which may be unknown.
+// RatioOf divides two figures, and is unknown unless both are known and positive.
 func RatioOf(candidate, baseline *float64) *float64 {
 	if candidate == nil || baseline == nil || *candidate <= 0 {
 		return nil

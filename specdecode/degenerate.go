@@ -1,8 +1,8 @@
 package specdecode
 
 import (
+	"slices"
 	"strings"
-	"unicode"
 )
 
 // ReplyFlags finds replies whose acceptance says nothing about a drafter: loops and blanks.
@@ -12,12 +12,10 @@ func ReplyFlags(r Record) []Code {
 	for _, call := range r.ToolCalls {
 		texts = append(texts, call.Arguments)
 	}
-	for _, text := range texts {
-		if endsInLoop(text) {
-			return []Code{LoopingOutput}
-		}
+	if slices.ContainsFunc(texts, endsInLoop) {
+		return []Code{LoopingOutput}
 	}
-	if len(r.ToolCalls) == 0 && strings.TrimFunc(reasoning+answer, unicode.IsSpace) == "" {
+	if len(r.ToolCalls) == 0 && strings.TrimSpace(reasoning+answer) == "" {
 		return []Code{BlankOutput}
 	}
 	return nil

@@ -59,7 +59,8 @@ func (l Load) Name() string {
 // Summarize fills in the figures that follow from the level's records, counters and times.
 func (l *Level) Summarize() {
 	summary := Summarize(l.Records)
-	l.Completed, l.Tokens, l.Figures = len(l.Records), summary.Tokens, summary.Figures
+	l.Completed = summary.Requests
+	l.Tokens, l.Figures = summary.Tokens, summary.Figures
 	l.DurationS = l.Ended.Sub(l.Started).Seconds()
 	l.RequestsPerS = quotient(float64(l.Completed), l.DurationS)
 	l.OutputTokensPerS = quotient(float64(l.Tokens), l.DurationS)
@@ -67,12 +68,9 @@ func (l *Level) Summarize() {
 		l.useCounters(l.Work.Figures())
 	}
 
-	l.Categories = map[string]Summary{}
-	for _, group := range ByCategory(l.Records) {
-		l.Categories[group[0].Category] = Summarize(group)
-	}
+	l.Categories = SummarizeCategories(l.Records)
 
-	each := func(f Ratio, scale float64) *stats.Distribution {
+	distribution := func(f Ratio, scale float64) *stats.Distribution {
 		values := make([]float64, 0, len(l.Records))
 		for i := range l.Records {
 			if numerator, denominator := f(&l.Records[i]); denominator > 0 {
@@ -82,26 +80,29 @@ func (l *Level) Summarize() {
 		slices.Sort(values)
 		return stats.Distribute(values, nil)
 	}
-	l.LatencyMS = each(func(r *Record) (float64, float64) { return r.Seconds, 1 }, 1000)
-	l.FirstTokenMS = each(FirstTokenMS, 1)
-	l.TPOTMS = each(func(r *Record) (float64, float64) {
+	l.LatencyMS = distribution(func(r *Record) (float64, float64) { return r.Seconds, 1 }, 1000)
+	l.FirstTokenMS = distribution(FirstTokenMS, 1)
+	l.TPOTMS = distribution(func(r *Record) (float64, float64) {
 		tokens, seconds := DecodeTokensPerSecond(r)
 		return seconds, tokens
 	}, 1000)
-	l.WaitMS = each(func(r *Record) (float64, float64) {
+	l.WaitMS = distribution(func(r *Record) (float64, float64) {
 		if r.WaitSeconds == nil {
 			return 0, 0
 		}
 		return *r.WaitSeconds, 1
 	}, 1000)
-	l.PromptTokens = each(func(r *Record) (float64, float64) { return float64(r.PromptTokens), float64(min(r.PromptTokens, 1)) }, 1)
-	l.OutputTokens = each(func(r *Record) (float64, float64) { return float64(r.Tokens), 1 }, 1)
+	l.PromptTokens = distribution(func(r *Record) (float64, float64) {
+		return float64(r.PromptTokens), float64(min(r.PromptTokens, 1)) // 0 tokens means unknown
+	}, 1)
+	l.OutputTokens = distribution(func(r *Record) (float64, float64) { return float64(r.Tokens), 1 }, 1)
 }
 
 // useCounters prefers the server's counts for the whole level to what single replies showed.
 func (l *Level) useCounters(counted Figures) {
 	if counted.Tau != nil {
-		l.Tau, l.AcceptRate, l.DraftLength, l.mostCoverage = counted.Tau, counted.AcceptRate, counted.DraftLength, counted.mostCoverage
+		l.Tau, l.AcceptRate, l.DraftLength = counted.Tau, counted.AcceptRate, counted.DraftLength
+		l.maxCoverage = counted.maxCoverage
 		if counted.AcceptPerPos != nil {
 			l.AcceptPerPos, l.AcceptPerPosConditional = counted.AcceptPerPos, counted.AcceptPerPosConditional
 		}

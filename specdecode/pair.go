@@ -32,8 +32,9 @@ func PairRecords(baseline, candidate []Record) Pairing {
 		turn, repeat int
 		category, id string
 	}
-	partner, taken := slices.Repeat([]int{-1}, len(baseline)), make([]bool, len(candidate))
-	// Names go first, so that copies of one prompt meet their own namesakes.
+	partner := slices.Repeat([]int{-1}, len(baseline)) // an index into candidate
+	taken := make([]bool, len(candidate))
+	// The first pass also asks for the same category and id, so that copies of one prompt are not crossed.
 	for _, byName := range []bool{true, false} {
 		key := func(r *Record) requestKey {
 			if byName {
@@ -59,7 +60,8 @@ func PairRecords(baseline, candidate []Record) Pairing {
 	for i, j := range partner {
 		if j >= 0 {
 			prompt := p.identify(&baseline[i])
-			p.Pairs, shared[prompt] = append(p.Pairs, Pair{&baseline[i], &candidate[j], i, j, prompt}), true
+			p.Pairs = append(p.Pairs, Pair{&baseline[i], &candidate[j], i, j, prompt})
+			shared[prompt] = true
 		}
 	}
 	p.OnlyBaseline, p.OnlyCandidate = p.unlisted(baseline, shared), p.unlisted(candidate, shared)
@@ -78,7 +80,8 @@ func (p Pairing) unlisted(records []Record, listed map[PromptKey]bool) []string 
 	var names []string
 	for i := range records {
 		if prompt := p.identify(&records[i]); !listed[prompt] {
-			names, listed[prompt] = append(names, records[i].Name()), true
+			names = append(names, records[i].Name())
+			listed[prompt] = true
 		}
 	}
 	return names
@@ -122,7 +125,8 @@ func (p Pairing) Prompts() []PairedPrompt {
 	for _, pairs := range stats.GroupBy(p.Pairs, func(one Pair) PromptKey { return one.Prompt }) {
 		prompt := PairedPrompt{Category: pairs[0].Baseline.Category}
 		for _, one := range pairs {
-			prompt.Baseline, prompt.Candidate = append(prompt.Baseline, one.Baseline), append(prompt.Candidate, one.Candidate)
+			prompt.Baseline = append(prompt.Baseline, one.Baseline)
+			prompt.Candidate = append(prompt.Candidate, one.Candidate)
 		}
 		prompts = append(prompts, prompt)
 	}
@@ -132,12 +136,21 @@ func (p Pairing) Prompts() []PairedPrompt {
 // Alike is false where only one of the replies is a loop or a blank, which would pass for a
 // change in the drafter.
 func (p Pair) Alike() bool {
-	return p.Baseline.Has(LoopingOutput) == p.Candidate.Has(LoopingOutput) && p.Baseline.Has(BlankOutput) == p.Candidate.Has(BlankOutput)
+	return !p.onlyOneHas(LoopingOutput) && !p.onlyOneHas(BlankOutput)
+}
+
+func (p Pair) onlyOneHas(code Code) bool {
+	return p.Baseline.Has(code) != p.Candidate.Has(code)
 }
 
 // Undisturbed reports whether both timings are the servers' own.
 func (p Pair) Undisturbed() bool {
 	return !p.Baseline.Has(ForeignTraffic) && !p.Candidate.Has(ForeignTraffic)
+}
+
+// Timed keeps the pairs whose timings can be compared.
+func (p Pairing) Timed() Pairing {
+	return p.Where(func(one Pair) bool { return one.Alike() && one.Undisturbed() })
 }
 
 // Having keeps the pairs in which both runs support a figure.
@@ -153,12 +166,13 @@ func (p Pairing) Warnings() Warnings {
 			warnings.Addf(code, "%s (%s) %s", Plural(len(names), "prompt"), ListSome(names), why)
 		}
 	}
-	differs := func(code Code) func(Pair) bool {
-		return func(one Pair) bool { return one.Baseline.Has(code) != one.Candidate.Has(code) }
-	}
-	add(LoopingOutput, "looped in only one of the runs: those replies are in no ratio, since any drafter predicts a loop", differs(LoopingOutput))
-	add(BlankOutput, "gave no text in only one of the runs: those replies are in no ratio", differs(BlankOutput))
-	add(ForeignTraffic, "overlapped another client's requests: those timings are in no ratio", func(one Pair) bool { return !one.Undisturbed() })
+	add(LoopingOutput,
+		"looped in only one of the runs: those replies are in no ratio, since any drafter predicts a loop",
+		func(one Pair) bool { return one.onlyOneHas(LoopingOutput) })
+	add(BlankOutput, "gave no text in only one of the runs: those replies are in no ratio",
+		func(one Pair) bool { return one.onlyOneHas(BlankOutput) })
+	add(ForeignTraffic, "overlapped another client's requests: those timings are in no ratio",
+		func(one Pair) bool { return !one.Undisturbed() })
 	return warnings
 }
 

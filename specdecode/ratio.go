@@ -104,8 +104,9 @@ func StepMS(r *Record) (float64, float64) {
 	return 1000 * *r.DecodeSeconds, float64(*r.Steps)
 }
 
-// mostDraftCoverage needs no step count: each token that is not an accepted draft took a step.
-func mostDraftCoverage(r *Record) (float64, float64) {
+// maxDraftCoverage is an upper bound on draftCoverage that needs no step count: each token that is not an
+// accepted draft took a step.
+func maxDraftCoverage(r *Record) (float64, float64) {
 	if r.Spec == nil || r.Spec.Drafts == nil {
 		return 0, 0
 	}

@@ -1,5 +1,6 @@
 // Package specdecode is the arithmetic of speculative decoding: records of requests, the figures that
-// follow from them, and what makes two measurements alike. It and the analyses below it do no I/O and read no clock.
+// follow from them, and what makes two measurements alike. It and the analyses below it do no I/O and
+// read no clock.
 //
 // A figure that is unknown is a nil pointer or an empty slice, never zero.
 package specdecode
@@ -154,7 +155,9 @@ func (r Record) Check() error {
 	if r.Tokens < 0 || r.Seconds <= 0 || (r.Steps != nil && *r.Steps < 0) {
 		return errors.New(`"n" and "steps" cannot be negative, and "s" must be positive`)
 	}
-	if r.StepTokens != nil && (r.Steps == nil || *r.Steps != len(r.StepTokens) || !addsUp(r.StepTokens, r.Tokens-1) || slices.Contains(r.StepTokens, 0)) {
+	stepsAgree := r.Steps != nil && *r.Steps == len(r.StepTokens) &&
+		addsUp(r.StepTokens, r.Tokens-1) && !slices.Contains(r.StepTokens, 0)
+	if r.StepTokens != nil && !stepsAgree {
 		return errors.New(`"step_tokens" does not agree with "steps" and "n"`)
 	}
 	size := len(r.Output())
@@ -175,9 +178,10 @@ func (r Record) Check() error {
 
 func addsUp(parts []int, total int) bool {
 	for _, part := range parts {
-		if total -= part; part < 0 || total < 0 {
+		if part < 0 || part > total {
 			return false
 		}
+		total -= part
 	}
 	return total == 0
 }

@@ -60,20 +60,23 @@ func NewSetup(model string, server Server, records []Record, levels []Level) Set
 
 // speculates believes drafts first, then the server's word, and then steps that gave several tokens.
 func speculates(declared *bool, records []Record, levels []Level) Speculation {
-	const mergedChunks = 1.05 // the most tokens per step that a stream is taken to show without speculation
-	drafted, tokens, steps := false, 0.0, 0.0
-	for _, level := range append([]Level{{Records: records}}, levels...) {
-		drafted = drafted || level.Tau != nil || slices.ContainsFunc(level.Records, Record.Drafted)
-	}
-	for i := 0; i < len(records) && !drafted && declared == nil; i++ {
-		n, d := TokensPerStep(&records[i])
-		tokens, steps = tokens+n, steps+d
-	}
+	drafted := slices.ContainsFunc(records, Record.Drafted) || slices.ContainsFunc(levels, func(l Level) bool {
+		return l.Tau != nil || slices.ContainsFunc(l.Records, Record.Drafted)
+	})
 	switch {
-	case drafted, declared != nil && *declared, tokens > mergedChunks*steps:
+	case drafted, declared != nil && *declared:
 		return SpeculationOn
 	case declared != nil:
 		return SpeculationOff
+	}
+	const maxWithoutDrafts = 1.05 // tokens per step; a stream that merges a few chunks shows more than 1
+	var tokens, steps float64
+	for i := range records {
+		n, d := TokensPerStep(&records[i])
+		tokens, steps = tokens+n, steps+d
+	}
+	if tokens > maxWithoutDrafts*steps {
+		return SpeculationOn
 	}
 	return ""
 }
@@ -147,9 +150,11 @@ func (s Server) draftLengthText() string { return strings.TrimPrefix(strconv.Ito
 // probeDifference compares the warm-ups whose replies are identical, which one drafter drafts alike.
 func (s Server) probeDifference(other Server) Difference {
 	// One process has one drafter, though it may have learnt from the earlier warm-ups.
-	sameProcess := s.Started != 0 && s.Started == other.Started
+	if s.Started != 0 && s.Started == other.Started {
+		return Difference{}
+	}
 	for i, ours := range s.Probes[:min(len(s.Probes), len(other.Probes))] {
-		if theirs := other.Probes[i]; !sameProcess && ours.ReplyHash == theirs.ReplyHash && ours != theirs {
+		if theirs := other.Probes[i]; ours.ReplyHash == theirs.ReplyHash && ours != theirs {
 			return Difference{"drafter is another: for the same warm-up reply, acceptance",
 				fmt.Sprintf("%d of %d draft tokens", ours.Accepted, ours.DraftTokens),
 				fmt.Sprintf("%d of %d", theirs.Accepted, theirs.DraftTokens)}

@@ -57,7 +57,7 @@ func stepsWhere(r *Record, belongs func(step, tokensBefore int) bool) (tokens, s
 // AlongReply splits steps by the place in the reply at which they began, into at most eight bands.
 // It needs step traces. Later bands hold only the replies that were that long.
 func AlongReply(records []Record) []Band {
-	const mostBands = 8
+	const maxBands = 8
 	longest := 0
 	for i := range records {
 		if records[i].StepTokens != nil {
@@ -65,7 +65,7 @@ func AlongReply(records []Record) []Band {
 		}
 	}
 	width := 16
-	for width*mostBands < longest {
+	for width*maxBands < longest {
 		width *= 2
 	}
 	prompts := ByPrompt(records)
@@ -83,11 +83,13 @@ func AlongReply(records []Record) []Band {
 
 // ByPromptLength splits requests into up to four bands of about equal number, by their prompt's tokens.
 func ByPromptLength(records []Record) []Band {
-	const mostBands, fewestRequests = 4, 3
-	records = slices.DeleteFunc(slices.Clone(records), func(r Record) bool { return r.PromptTokens == 0 || r.Steps == nil })
+	const maxBands, minRequests = 4, 3
+	records = slices.DeleteFunc(slices.Clone(records), func(r Record) bool {
+		return r.PromptTokens == 0 || r.Steps == nil
+	})
 	slices.SortStableFunc(records, func(a, b Record) int { return cmp.Compare(a.PromptTokens, b.PromptTokens) })
 	var bands []Band
-	for left := min(mostBands, len(records)/fewestRequests); left > 0 && len(records) > 0; left-- {
+	for left := min(maxBands, len(records)/minRequests); left > 0 && len(records) > 0; left-- {
 		end := max(1, len(records)/left)
 		for end < len(records) && records[end].PromptTokens == records[end-1].PromptTokens {
 			end++
@@ -126,13 +128,7 @@ func ReasoningAndAnswer(records []Record) (reasoning, answer Split, known bool) 
 // LengthShares gives the share of verify steps that accepted exactly 0, 1, 2... drafts, with
 // intervals where there are two prompts or more.
 func LengthShares(records []Record) ([]float64, []stats.Interval) {
-	longest := 0
-	for i := range records {
-		if spec := records[i].Spec; spec != nil {
-			longest = max(longest, len(spec.AcceptedPerPos))
-		}
-	}
-	return ByPrompt(records).curve(longest+1, func(length int) Ratio {
+	return ByPrompt(records).curve(positionCount(records)+1, func(length int) Ratio {
 		return func(r *Record) (float64, float64) {
 			if r.Spec == nil || !r.Spec.HasPositions() {
 				return 0, 0

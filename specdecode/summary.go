@@ -4,20 +4,23 @@ import "speceval/specdecode/stats"
 
 // Figures are the measures of a group of requests. Each is a ratio of sums, not a mean of ratios.
 type Figures struct {
-	TokensPerS              *float64  `json:"tokens_per_s,omitempty"`
-	DecodeTokensPerS        *float64  `json:"decode_tokens_per_s,omitempty"`
-	TTFTMS                  *float64  `json:"ttft_ms,omitempty"`
-	Tau                     *float64  `json:"tau,omitempty"`
-	TauMeanOfRequests       *float64  `json:"tau_mean_of_requests,omitempty"` // the one mean of ratios; some papers report it
-	AcceptRate              *float64  `json:"accept_rate,omitempty"`
-	DraftLength             *float64  `json:"draft_tokens_per_draft,omitempty"` // differs from k with tree or adaptive drafting
-	AcceptPerPos            []float64 `json:"accept_per_pos,omitempty"`
-	AcceptPerPosConditional []float64 `json:"accept_per_pos_conditional,omitempty"` // ends at the last position that was reached
+	TokensPerS       *float64 `json:"tokens_per_s,omitempty"`
+	DecodeTokensPerS *float64 `json:"decode_tokens_per_s,omitempty"`
+	TTFTMS           *float64 `json:"ttft_ms,omitempty"`
+	Tau              *float64 `json:"tau,omitempty"`
+	// TauMeanOfRequests is the one mean of ratios; some papers report it.
+	TauMeanOfRequests *float64 `json:"tau_mean_of_requests,omitempty"`
+	AcceptRate        *float64 `json:"accept_rate,omitempty"`
+	// DraftLength differs from k with tree or adaptive drafting.
+	DraftLength  *float64  `json:"draft_tokens_per_draft,omitempty"`
+	AcceptPerPos []float64 `json:"accept_per_pos,omitempty"`
+	// AcceptPerPosConditional ends at the last position that was reached.
+	AcceptPerPosConditional []float64 `json:"accept_per_pos_conditional,omitempty"`
 	TokensPerStep           *float64  `json:"tokens_per_step,omitempty"`
 	StepMS                  *float64  `json:"step_ms,omitempty"`
 	DraftCoverage           *float64  `json:"draft_coverage,omitempty"`
 
-	mostCoverage *float64 // a bound on DraftCoverage, for a warning where that is unknown
+	maxCoverage *float64 // a bound on DraftCoverage, for a warning where that is unknown
 }
 
 // Intervals has an interval for each of Figures that rests on two prompts or more.
@@ -61,7 +64,8 @@ func (prompts PromptGroups) figure(f Ratio) (*float64, *stats.Interval) {
 	samples := make([]stats.Sample, 0, len(prompts))
 	for _, records := range prompts {
 		if numerator, denominator := f.Over(records); denominator > 0 {
-			samples = append(samples, stats.Sample{Stratum: records[0].Category, Sums: []float64{numerator, denominator}})
+			sums := []float64{numerator, denominator}
+			samples = append(samples, stats.Sample{Stratum: records[0].Category, Sums: sums})
 		}
 	}
 	if len(samples) == 0 {
@@ -72,7 +76,7 @@ func (prompts PromptGroups) figure(f Ratio) (*float64, *stats.Interval) {
 }
 
 // curve gives a figure for each position, up to the first that is unknown.
-func (prompts PromptGroups) curve(positions int, at func(position int) Ratio) (values []float64, intervals []stats.Interval) {
+func (prompts PromptGroups) curve(positions int, at func(int) Ratio) (values []float64, intervals []stats.Interval) {
 	for position := range positions {
 		value, interval := prompts.figure(at(position))
 		if value == nil {
@@ -90,13 +94,9 @@ func (prompts PromptGroups) curve(positions int, at func(position int) Ratio) (v
 func Summarize(records []Record) Summary {
 	prompts := ByPrompt(records)
 	s := Summary{Prompts: len(prompts), Requests: len(records)}
-	positions := 0
 	for i := range records {
 		r := &records[i]
 		s.Tokens += r.Tokens
-		if r.Spec != nil {
-			positions = max(positions, len(r.Spec.AcceptedPerPos))
-		}
 		if r.StepsSource != "" && s.StepsSource != FromStream {
 			s.StepsSource = r.StepsSource
 		}
@@ -111,8 +111,29 @@ func Summarize(records []Record) Summary {
 	s.TokensPerStep, s.CI.TokensPerStep = prompts.figure(TokensPerStep)
 	s.StepMS, s.CI.StepMS = prompts.figure(StepMS)
 	s.DraftCoverage, s.CI.DraftCoverage = prompts.figure(draftCoverage)
-	s.mostCoverage, _ = prompts.figure(mostDraftCoverage)
+	s.maxCoverage, _ = prompts.figure(maxDraftCoverage)
+	positions := positionCount(records)
 	s.AcceptPerPos, s.CI.AcceptPerPos = prompts.curve(positions, func(i int) Ratio { return acceptedAt(i, 0) })
-	s.AcceptPerPosConditional, s.CI.AcceptPerPosConditional = prompts.curve(positions, func(i int) Ratio { return acceptedAt(i, i) })
+	conditional := func(i int) Ratio { return acceptedAt(i, i) }
+	s.AcceptPerPosConditional, s.CI.AcceptPerPosConditional = prompts.curve(positions, conditional)
 	return s
+}
+
+// SummarizeCategories gives each category's summary by its name.
+func SummarizeCategories(records []Record) map[string]Summary {
+	summaries := map[string]Summary{}
+	for _, group := range ByCategory(records) {
+		summaries[group[0].Category] = Summarize(group)
+	}
+	return summaries
+}
+
+// positionCount is how many draft positions the longest of the records' lists has.
+func positionCount(records []Record) (count int) {
+	for i := range records {
+		if spec := records[i].Spec; spec != nil {
+			count = max(count, len(spec.AcceptedPerPos))
+		}
+	}
+	return count
 }

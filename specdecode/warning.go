@@ -55,35 +55,38 @@ const minDraftCoverage = 0.9
 
 // FigureWarnings says where figures mean less than they seem to. k is 0 if unknown.
 func FigureWarnings(f Figures, k int) []Warning {
-	var warnings []Warning
-	if f.Tau != nil && f.TokensPerStep != nil && f.DraftCoverage != nil && *f.DraftCoverage < minDraftCoverage {
-		warnings = append(warnings, Warning{LowDraftCoverage, fmt.Sprintf(
+	var warnings Warnings
+	low := func(coverage *float64) bool { return f.Tau != nil && coverage != nil && *coverage < minDraftCoverage }
+	if low(f.DraftCoverage) && f.TokensPerStep != nil {
+		warnings.Addf(LowDraftCoverage,
 			"only %.0f%% of steps had a draft, so tau %.2f overstates the gain: a step gave %.2f tokens on average",
-			100**f.DraftCoverage, *f.Tau, *f.TokensPerStep)})
+			100**f.DraftCoverage, *f.Tau, *f.TokensPerStep)
 	}
-	if f.Tau != nil && f.DraftCoverage == nil && f.mostCoverage != nil && *f.mostCoverage < minDraftCoverage {
-		warnings = append(warnings, Warning{LowDraftCoverage, fmt.Sprintf(
-			"at most %.1f%% of steps had a draft, so tau %.2f overstates the gain", 100**f.mostCoverage, *f.Tau)})
+	if f.DraftCoverage == nil && low(f.maxCoverage) {
+		warnings.Addf(LowDraftCoverage, "at most %.1f%% of steps had a draft, so tau %.2f overstates the gain",
+			100**f.maxCoverage, *f.Tau)
 	}
 	if f.DraftCoverage != nil && *f.DraftCoverage == 0 {
-		warnings = append(warnings, Warning{LowDraftCoverage, "no step had a draft, so there is no tau"})
+		warnings.Addf(LowDraftCoverage, "no step had a draft, so there is no tau")
 	}
-	if k > 0 && f.DraftLength != nil && (*f.DraftLength < 0.9*float64(k) || *f.DraftLength > float64(k)) {
-		warnings = append(warnings, Warning{UnevenDraftLength, fmt.Sprintf(
-			"a draft had %.2f tokens on average while k is %d (tree or adaptive drafting), so accept_rate is not the mean of the positions",
-			*f.DraftLength, k)})
+	const minShareOfK = 0.9 // the end of a reply cuts a few drafts short
+	if k > 0 && f.DraftLength != nil && (*f.DraftLength < minShareOfK*float64(k) || *f.DraftLength > float64(k)) {
+		warnings.Addf(UnevenDraftLength, "a draft had %.2f tokens on average while k is %d "+
+			"(tree or adaptive drafting), so accept_rate is not the mean of the positions", *f.DraftLength, k)
 	}
 	return warnings
 }
 
 // RecordWarnings sums up the flags on records, and the attempts that were thrown away.
 func RecordWarnings(records []Record, discarded []Attempt) []Warning {
-	var warnings []Warning
+	var warnings Warnings
 	for _, flag := range []Warning{
-		{ForeignTraffic, "overlapped another client's: their acceptance is exact, but their timings are not this server's best"},
+		{ForeignTraffic, "overlapped another client's: " +
+			"their acceptance is exact, but their timings are not this server's best"},
 		{LoopingOutput, "ended in a loop, which any drafter predicts: acceptance and speed read high"},
 		{BlankOutput, "gave no text: check the model and its chat template"},
-		{BufferedStream, "arrived in a burst, so their steps cannot be timed: a proxy is buffering, or the server is overloaded"},
+		{BufferedStream, "arrived in a burst, so their steps cannot be timed: " +
+			"a proxy is buffering, or the server is overloaded"},
 	} {
 		var names []string
 		for i := range records {
@@ -92,22 +95,15 @@ func RecordWarnings(records []Record, discarded []Attempt) []Warning {
 			}
 		}
 		if len(names) > 0 {
-			warnings = append(warnings, Warning{flag.Code,
-				fmt.Sprintf("%d of %d requests (%s) %s", len(names), len(records), ListSome(slices.Compact(names)), flag.Message)})
+			warnings.Addf(flag.Code, "%d of %d requests (%s) %s",
+				len(names), len(records), ListSome(slices.Compact(names)), flag.Message)
 		}
 	}
 	for _, code := range []Code{ForeignTraffic, ServerRestarted, Retried} {
-		count, first := 0, ""
-		for _, attempt := range discarded {
-			if attempt.Code == code {
-				if count++; count == 1 {
-					first = attempt.Reason
-				}
-			}
-		}
-		if count > 0 {
-			warnings = append(warnings, Warning{code,
-				fmt.Sprintf("%s thrown away and in no figure; the first because %s", Plural(count, "attempt"), first)})
+		attempts := slices.DeleteFunc(slices.Clone(discarded), func(a Attempt) bool { return a.Code != code })
+		if len(attempts) > 0 {
+			warnings.Addf(code, "%s thrown away and in no figure; the first because %s",
+				Plural(len(attempts), "attempt"), attempts[0].Reason)
 		}
 	}
 	return warnings

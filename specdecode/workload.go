@@ -51,9 +51,9 @@ const (
 
 // Difference says how two workloads fall short of a likeness. It is empty if the same things were asked.
 func (w Workload) Difference(other Workload, want Likeness) string {
-	word, advice := Difference.Contrast, ". Measure both with the same settings"
+	describe, advice := Difference.Contrast, ". Measure both with the same settings"
 	if want == Identical {
-		word, advice = Difference.Change, ""
+		describe, advice = Difference.Change, ""
 	}
 	var differences []string
 	switch {
@@ -65,8 +65,9 @@ func (w Workload) Difference(other Workload, want Likeness) string {
 		both := maps.Clone(ours)
 		maps.Copy(both, theirs)
 		for _, name := range slices.Sorted(maps.Keys(both)) {
-			if d := (Difference{name, cmp.Or(ours[name], "not set"), cmp.Or(theirs[name], "not set")}); d.First != d.Second {
-				differences = append(differences, word(d))
+			d := Difference{name, cmp.Or(ours[name], "not set"), cmp.Or(theirs[name], "not set")}
+			if d.First != d.Second {
+				differences = append(differences, describe(d))
 			}
 		}
 	case w.Synthetic() != other.Synthetic():
@@ -80,7 +81,8 @@ func (w Workload) Difference(other Workload, want Likeness) string {
 
 // settings gives canonical JSON by dotted key.
 func (w Workload) settings(want Likeness) map[string]string {
-	flat, request := map[string]string{}, *w.Request
+	flat := map[string]string{}
+	request := *w.Request
 	if want == Identical {
 		flatten(flat, "", w.Procedure)
 	} else {
@@ -91,7 +93,8 @@ func (w Workload) settings(want Likeness) map[string]string {
 	return flat
 }
 
-// flatten takes any JSON, since a request's extra fields are the user's own. All of it was read from JSON, so none can fail.
+// flatten takes any JSON, since a request's extra fields are the user's own.
+// All of it was read from JSON, so none can fail.
 func flatten(flat map[string]string, key string, value any) {
 	text, _ := json.Marshal(value)
 	var object map[string]any
@@ -104,11 +107,11 @@ func flatten(flat map[string]string, key string, value any) {
 }
 
 func (w Workload) promptDifference(other Workload, want Likeness) string {
-	const choosers = "--prompts, --categories, --per-cat, --offset and --system"
+	const selectionFlags = "--prompts, --categories, --per-cat, --offset and --system"
 	same := func(a, b Record) bool { return a.PromptKey() == b.PromptKey() && a.Name() == b.Name() }
 	switch {
 	case want == Identical && !slices.EqualFunc(w.Prompts, other.Prompts, same):
-		return "the prompts are not the same (see " + choosers + ")"
+		return "the prompts are not the same (see " + selectionFlags + ")"
 	// Made-up prompts are fitted to each server's tokenizer, and a redacted load test lists none.
 	case w.Load && (w.Arrivals.SyntheticPromptTokens > 0 || w.Prompts == nil || other.Prompts == nil):
 		return ""
@@ -116,7 +119,8 @@ func (w Workload) promptDifference(other Workload, want Likeness) string {
 	var differences []string
 	add := func(names []string, excused bool, where string) {
 		if len(names) > 0 && !excused {
-			differences = append(differences, fmt.Sprintf("%s only in the %s (%s)", Plural(len(names), "prompt"), where, ListSome(names)))
+			differences = append(differences,
+				fmt.Sprintf("%s only in the %s (%s)", Plural(len(names), "prompt"), where, ListSome(names)))
 		}
 	}
 	p := PairRecords(w.Prompts, other.Prompts)
@@ -125,5 +129,29 @@ func (w Workload) promptDifference(other Workload, want Likeness) string {
 	if differences == nil {
 		return ""
 	}
-	return "their prompts differ, with " + strings.Join(differences, " and ") + ". Prompts pair by content: use the same " + choosers
+	return "their prompts differ, with " + strings.Join(differences, " and ") +
+		". Prompts pair by content: use the same " + selectionFlags
+}
+
+// Request is what the model is asked, apart from the prompt, whatever the engine's dialect.
+type Request struct {
+	MaxTokens        int                        `json:"max_tokens"`
+	Temperature      float64                    `json:"temperature"`
+	TopP             *float64                   `json:"top_p,omitempty"`
+	FrequencyPenalty *float64                   `json:"frequency_penalty,omitempty"`
+	Seed             *int64                     `json:"seed,omitempty"`
+	ReasoningEffort  string                     `json:"reasoning_effort,omitempty"`
+	IgnoreEOS        bool                       `json:"ignore_eos"`
+	ExtraBody        map[string]json.RawMessage `json:"extra_body,omitempty"`
+	Stream           bool                       `json:"stream"`
+	Logprobs         bool                       `json:"logprobs,omitempty"`
+}
+
+// Greedy reports whether the model always takes its likeliest token.
+func (r Request) Greedy() bool { return r.Temperature == 0 }
+
+// IgnoresEOS reports whether replies are forced on past their natural end.
+func (r Request) IgnoresEOS() bool {
+	minTokens := string(r.ExtraBody["min_tokens"])
+	return r.IgnoreEOS || (minTokens != "" && minTokens != "0")
 }

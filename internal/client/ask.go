@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,8 +26,8 @@ var noParams = param.NullStruct[openai.ChatCompletionNewParams]()
 
 var (
 	errSilence  = errors.New("silence")
-	errTooLarge = &Error{Cause: Malformed, Message: fmt.Sprintf(
-		"the server sent more than %d MiB in one event or %d MiB in one reply", MaxEventBytes>>20, MaxReplyBytes>>20)}
+	errTooLarge = newError(Malformed,
+		"the server sent more than %d MiB in one event or %d MiB in one reply", MaxEventBytes>>20, MaxReplyBytes>>20)
 )
 
 // Ask sends one request and times its reply. The clock starts once there is a connection.
@@ -55,18 +55,19 @@ func (c *Client) Ask(ctx context.Context, t *Template, q Question) (*Reply, erro
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case errors.Is(context.Cause(asking), errSilence):
-		return nil, &Error{Cause: Timeout, Message: fmt.Sprintf("the server sent nothing for %s (--timeout)", c.silence)}
+		return nil, newError(Timeout, "the server sent nothing for %s (--timeout)", c.silence)
 	case known:
 		return nil, failure
 	}
-	return nil, &Error{Cause: Connection, Message: "the connection broke during the reply: " + c.quote(err.Error())}
+	return nil, newError(Connection, "the connection broke during the reply: %s", c.quote(err.Error()))
 }
 
 // post is apart from Ask so that the SDK's large frames are off the stack while a reply streams.
 //
 //go:noinline
 func (c *Client) post(ctx context.Context, body []byte) (response *http.Response, err error) {
-	_, err = c.chat.New(ctx, noParams, option.WithRequestBody("application/json", body), option.WithResponseBodyInto(&response))
+	_, err = c.chat.New(ctx, noParams,
+		option.WithRequestBody("application/json", body), option.WithResponseBodyInto(&response))
 	return response, err
 }
 
@@ -84,9 +85,9 @@ func (c *Client) read(response *http.Response, reply *Reply, silence *time.Timer
 	case err != nil:
 		return err
 	case reply.FinishReason == "":
-		return &Error{Cause: Incomplete, Message: fmt.Sprintf("the reply (%s) ended without a finish reason", c.quote(contentType))}
-	case reply.FinishReason == "abort" || reply.FinishReason == "error" || reply.FinishReason == "canceled" || reply.FinishReason == "cancelled":
-		return &Error{Cause: Incomplete, Message: fmt.Sprintf("the server ended the reply with %q", reply.FinishReason)}
+		return newError(Incomplete, "the reply (%s) ended without a finish reason", c.quote(contentType))
+	case slices.Contains([]string{"abort", "error", "canceled", "cancelled"}, reply.FinishReason):
+		return newError(Incomplete, "the server ended the reply with %q", reply.FinishReason)
 	}
 	return nil
 }
@@ -105,7 +106,8 @@ func (c *Client) readStream(response *http.Response, body *boundedBody, reply *R
 	var e event
 	var heard time.Duration
 	for events.Next() {
-		reply.Elapsed, body.sinceEvent = time.Since(reply.Started), 0
+		reply.Elapsed = time.Since(reply.Started)
+		body.sinceEvent = 0
 		// Keep-alive comments are not events, so they cannot hide a stall. A reset for every chunk costs too much.
 		if reply.Elapsed-heard > c.silence/100 {
 			silence.Reset(c.silence)
@@ -138,7 +140,7 @@ func (c *Client) take(data []byte, e *event, reply *Reply) error {
 		message, code := serverMessage(data)
 		return &Error{StreamError, code, "the server sent an error in place of a reply: " + c.quote(message)}
 	case err != nil:
-		return &Error{Cause: Malformed, Message: "the server sent an event that cannot be read: " + c.quote(string(data))}
+		return newError(Malformed, "the server sent an event that cannot be read: %s", c.quote(string(data)))
 	}
 	reply.add(e, reply.Elapsed)
 	if reply.FinishReason != "" || len(e.Choices) == 0 { // no engine has its statistics in a chunk of text
@@ -155,7 +157,8 @@ type boundedBody struct {
 
 func (b *boundedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.sinceEvent, b.total = b.sinceEvent+n, b.total+n
+	b.sinceEvent += n
+	b.total += n
 	if b.sinceEvent > MaxEventBytes || b.total > MaxReplyBytes {
 		return 0, errTooLarge
 	}

@@ -106,7 +106,7 @@ func lookUp[T any](ctx context.Context, c *Client, route string, body []byte) (a
 		return answer, c.connectionError(err)
 	}
 	if err := json.Unmarshal(data, &answer); err != nil {
-		return answer, &Error{Cause: Malformed, Message: "/" + route + " did not give the JSON that was expected"}
+		return answer, newError(Malformed, "/%s did not give the JSON that was expected", route)
 	}
 	return answer, nil
 }

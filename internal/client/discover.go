@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -33,11 +32,15 @@ type Models struct {
 // listModels gives nothing, and no error, for a server that is up but has no list.
 func (c *Client) listModels(ctx context.Context) (Models, error) {
 	models, err := lookUp[Models](ctx, c, "v1/models", nil)
-	if e, ok := errors.AsType[*Error](err); ok && (e.Cause == Malformed || e.Status == http.StatusInternalServerError ||
-		e.Status == http.StatusNotImplemented || (Rejected(e) && e.Status != http.StatusUnauthorized)) {
+	if e, ok := errors.AsType[*Error](err); ok && e.meansNoSuchRoute() {
 		return Models{}, nil
 	}
 	return models, err
+}
+
+func (e *Error) meansNoSuchRoute() bool {
+	return e.Cause == Malformed || (Rejected(e) && e.Status != http.StatusUnauthorized) ||
+		e.Status == http.StatusInternalServerError || e.Status == http.StatusNotImplemented
 }
 
 // Ping succeeds when the server is ready for requests.
@@ -55,7 +58,7 @@ func (c *Client) Identify(ctx context.Context) (Models, error) {
 	return models, err
 }
 
-// ChooseModel sets Model, once the metrics have had their say about Engine. wanted may be empty.
+// ChooseModel sets Model, and is called after the metrics have been tried for Engine. wanted may be empty.
 func (c *Client) ChooseModel(models Models, wanted string) (specdecode.Server, error) {
 	var owners []string
 	for _, m := range models.Data {
@@ -78,8 +81,8 @@ func (c *Client) choose(models []listedModel, wanted string) (listedModel, error
 			return m, nil
 		}
 		names = append(names, m.ID)
-		isAlias := slices.ContainsFunc(served, func(first listedModel) bool { return m.Root != "" && m.Root == first.Root })
-		if m.Parent == "" && !isAlias && (m.ID != "default" || len(models) == 1) {
+		sameRoot := func(earlier listedModel) bool { return m.Root != "" && m.Root == earlier.Root }
+		if m.Parent == "" && !slices.ContainsFunc(served, sameRoot) && (m.ID != "default" || len(models) == 1) {
 			served = append(served, m)
 		}
 	}
@@ -88,11 +91,13 @@ func (c *Client) choose(models []listedModel, wanted string) (listedModel, error
 	case wanted != "" && (c.Engine.AnyModel || len(models) == 0):
 		return listedModel{}, nil
 	case wanted != "":
-		return listedModel{}, badSetting(fmt.Sprintf("%s has no model %q; it serves %s", c.Address(), wanted, list))
+		return listedModel{}, newError(BadSetting, "%s has no model %q; it serves %s", c.Address(), wanted, list)
 	case len(served) == 0:
-		return listedModel{}, badSetting(c.Address() + " does not list its models: check --target, or name the model with --model")
+		return listedModel{}, newError(BadSetting,
+			"%s does not list its models: check --target, or name the model with --model", c.Address())
 	case len(served) > 1:
-		return listedModel{}, badSetting(fmt.Sprintf("%s serves several models: choose with --model from %s", c.Address(), list))
+		return listedModel{}, newError(BadSetting,
+			"%s serves several models: choose with --model from %s", c.Address(), list)
 	}
 	return served[0], nil
 }

@@ -34,8 +34,10 @@ func (e *Error) Error() string { return e.Message }
 // Rejected reports whether err says that the request itself is wrong, so that repeating it is no use.
 func Rejected(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && (e.Cause == BadSetting ||
-		(e.Status >= 300 && e.Status < 500 && e.Status != http.StatusRequestTimeout && e.Status != http.StatusTooManyRequests))
+	if !ok || e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooManyRequests {
+		return false
+	}
+	return e.Cause == BadSetting || (e.Status >= 300 && e.Status < 500)
 }
 
 // CauseOf names the kind of a failure.
@@ -46,13 +48,15 @@ func CauseOf(err error) string {
 	return "other"
 }
 
-func badSetting(message string) error { return &Error{Cause: BadSetting, Message: message} }
+func newError(cause, format string, args ...any) *Error {
+	return &Error{Cause: cause, Message: fmt.Sprintf(format, args...)}
+}
 
 func (c *Client) connectionError(err error) *Error {
 	if urlErr, ok := errors.AsType[*url.Error](err); ok {
 		err = urlErr.Err
 	}
-	return &Error{Cause: Connection, Message: fmt.Sprintf("no answer from %s: %s", c.Address(), c.quote(err.Error()))}
+	return newError(Connection, "no answer from %s: %s", c.Address(), c.quote(err.Error()))
 }
 
 func (c *Client) statusError(response *http.Response) *Error {

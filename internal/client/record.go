@@ -14,12 +14,14 @@ import (
 // at best: the caller may know better.
 func (r *Reply) Record() specdecode.Record {
 	record := specdecode.Record{
-		Tokens: *r.Tokens, Seconds: max(r.Elapsed, time.Microsecond).Seconds(), Started: r.Started.UTC().Truncate(time.Millisecond),
+		Tokens: *r.Tokens, Seconds: max(r.Elapsed, time.Microsecond).Seconds(),
+		Started:   r.Started.UTC().Truncate(time.Millisecond),
 		Text:      strings.ToValidUTF8(specdecode.JoinText(r.reasoning.String(), r.answer.String()), "\uFFFD"),
 		ToolCalls: r.ToolCalls, FinishReason: r.FinishReason, PromptTokens: r.PromptTokens, Spec: r.Spec,
 	}
 	record.Flags = specdecode.ReplyFlags(record)
-	if len(r.Chunks) > 0 && r.Engine.Chunk == engine.Step && (len(r.Chunks) > 1 || record.Tokens == 1) && !r.hidesTokens() {
+	showsSteps := len(r.Chunks) > 1 || (len(r.Chunks) == 1 && record.Tokens == 1)
+	if r.Engine.Chunk == engine.Step && showsSteps && !r.hidesTokens() {
 		record.Steps, record.StepsSource = new(len(r.Chunks)-1), specdecode.FromStream
 	}
 	switch {
@@ -82,7 +84,7 @@ func (r *Reply) FirstChunkTokens() int {
 	bySize := int(math.Round(float64(first.Bytes) * float64(tokens) / float64(max(r.textBytes(), 1))))
 	slack := max(1, tokens/50)
 	switch {
-	case most-1 <= slack, bySize < 3 && r.Engine.Chunk != 0: // those send the first token alone
+	case most-1 <= slack, bySize < 3 && r.Engine.Chunk != 0: // such engines send the first token alone
 		return 1
 	case bySize >= most:
 		return most
@@ -100,20 +102,23 @@ func (r *Reply) buffered() bool {
 		quickStep = 2 * time.Millisecond   // shorter than most
 		many      = 8
 	)
-	gaps, opening, rushed := len(r.Chunks)-1, 1, 0
+	gaps := len(r.Chunks) - 1
+	shortGaps := 0
+	firstBurst := 1 // chunks that came before the first pause
 	for i := range gaps {
 		if r.Chunks[i+1].At-r.Chunks[i].At < pause {
-			if rushed++; rushed == i+1 {
-				opening++
-			}
+			shortGaps++
+		}
+		if shortGaps == i+1 {
+			firstBurst++
 		}
 	}
 	start := r.Chunks[0].At
 	span := r.Chunks[gaps].At - start
 	switch {
 	case span < time.Duration(0.9*r.DecodeSeconds*float64(time.Second))-50*time.Millisecond:
-		return true // the server says that it took longer
-	case opening >= many, opening >= 3 && 2*rushed > gaps:
+		return true // the server says that it took longer, by more than the 10% and 50 ms that clocks may differ
+	case firstBurst >= many, firstBurst >= 3 && 2*shortGaps > gaps:
 		return true
 	case *r.Tokens >= many && span <= quickStep*time.Duration(gaps) && span < start/4:
 		return true // a long silence, and then all of it faster than a model could

@@ -45,7 +45,8 @@ type Reply struct {
 func (r *Reply) add(e *event, at time.Duration) {
 	total := 0
 	if e.Usage != nil && e.Usage.Completion != nil {
-		r.Tokens, r.PromptTokens, total = e.Usage.Completion, e.Usage.Prompt, *e.Usage.Completion
+		total = *e.Usage.Completion
+		r.Tokens, r.PromptTokens = e.Usage.Completion, e.Usage.Prompt
 		r.reasoningTokens = e.Usage.Details.Reasoning
 	}
 	r.Fingerprint = cmp.Or(r.Fingerprint, e.Fingerprint)

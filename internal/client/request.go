@@ -29,8 +29,9 @@ type Template struct {
 func (c *Client) Template(r specdecode.Request, traced bool) (*Template, error) {
 	e := c.Engine
 	fields := map[string]json.RawMessage{
-		"model": encode(c.Model), "max_tokens": encode(r.MaxTokens), "temperature": encode(r.Temperature), "stream": encode(r.Stream),
-		"top_p": encode(r.TopP), "frequency_penalty": encode(r.FrequencyPenalty), "seed": encode(r.Seed),
+		"model": encode(c.Model), "max_tokens": encode(r.MaxTokens), "stream": encode(r.Stream),
+		"temperature": encode(r.Temperature), "top_p": encode(r.TopP),
+		"frequency_penalty": encode(r.FrequencyPenalty), "seed": encode(r.Seed),
 	}
 	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return !isSet(value) })
 	maps.Copy(fields, e.Always)
@@ -60,11 +61,12 @@ func (c *Client) Template(r specdecode.Request, traced bool) (*Template, error) 
 	if r.ReasoningEffort != "" {
 		kwargs := map[string]json.RawMessage{"reasoning_effort": encode(r.ReasoningEffort)}
 		if given := fields["chat_template_kwargs"]; isSet(given) && json.Unmarshal(given, &kwargs) != nil {
-			return nil, badSetting("chat_template_kwargs in --extra-body must be a JSON object")
+			return nil, newError(BadSetting, "chat_template_kwargs in --extra-body must be a JSON object")
 		}
 		fields["chat_template_kwargs"] = encode(kwargs)
 		// The top-level field also switches thinking on, so only the model that reads nothing else gets it.
-		if fields["reasoning_effort"] == nil && strings.Contains(strings.ToLower(c.Model+" "+c.modelRoot), "gpt-oss") {
+		isGPTOSS := strings.Contains(strings.ToLower(c.Model+" "+c.modelRoot), "gpt-oss")
+		if isGPTOSS && fields["reasoning_effort"] == nil {
 			fields["reasoning_effort"] = kwargs["reasoning_effort"]
 		}
 	}
@@ -81,7 +83,8 @@ type Question struct {
 func (c *Client) body(t *Template, q Question) []byte {
 	messages := slices.Clone(q.Prompt.Messages)
 	for turn, answer := range q.History {
-		messages = append(messages, prompts.NewMessage("assistant", answer), prompts.NewMessage("user", q.Prompt.FollowUps[turn]))
+		messages = append(messages,
+			prompts.NewMessage("assistant", answer), prompts.NewMessage("user", q.Prompt.FollowUps[turn]))
 	}
 	parts := [][]byte{t.opening, []byte(`,"messages":[`)}
 	for _, message := range messages {
@@ -100,7 +103,7 @@ func (c *Client) body(t *Template, q Question) []byte {
 	return slices.Concat(append(parts, []byte("}"))...)
 }
 
-// encode is for values that cannot fail to.
+// encode is for values that cannot fail to encode.
 func encode[T any](value T) json.RawMessage {
 	data, _ := json.Marshal(value)
 	return data

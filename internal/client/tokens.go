@@ -59,7 +59,8 @@ func align(pieces []string, text string) []int {
 		if skipped > 0 {
 			sizes[i-1] += skipped
 		}
-		sizes[i], text, slack = len(piece), text[skipped+len(piece):], 0
+		sizes[i] = len(piece)
+		text, slack = text[skipped+len(piece):], 0
 	}
 	if len(text) > slack {
 		return nil
@@ -84,7 +85,8 @@ func closeRivals(tokens []ratedToken, sizes []int) []specdecode.Rival {
 			if !passedChosen && other.Token == chosen.Token {
 				passedChosen = true
 			} else if gap <= specdecode.RivalGap {
-				rivals = append(rivals, specdecode.Rival{At: at, Chosen: chosen.Token, Token: other.Token, Gap: math.Round(gap*1e4) / 1e4})
+				gap = math.Round(gap*1e4) / 1e4 // log probabilities are single precision
+				rivals = append(rivals, specdecode.Rival{At: at, Chosen: chosen.Token, Token: other.Token, Gap: gap})
 			}
 		}
 		at += sizes[i]
@@ -115,8 +117,7 @@ func (c *Client) detokenize(ctx context.Context, ids []int) []string {
 		return nil
 	}
 	c.separatorOnce.Do(func() {
-		answer, _ := lookUp[tokenizeAnswer](ctx, c, "tokenize", encode(tokenizeRequest{Model: c.Model, Prompt: separator}))
-		c.separator = answer.Tokens
+		c.separator = c.callTokenizer(ctx, "tokenize", tokenizeRequest{Prompt: separator}).Tokens
 	})
 	if len(c.separator) == 0 {
 		return nil
@@ -125,7 +126,7 @@ func (c *Client) detokenize(ctx context.Context, ids []int) []string {
 	for _, id := range ids {
 		spaced = append(spaced, c.separator[len(c.separator)-1], id)
 	}
-	answer, _ := lookUp[tokenizeAnswer](ctx, c, "detokenize", encode(tokenizeRequest{Model: c.Model, Tokens: spaced}))
+	answer := c.callTokenizer(ctx, "detokenize", tokenizeRequest{Tokens: spaced})
 	if pieces := strings.Split(answer.Prompt, separator)[1:]; len(pieces) == len(ids) {
 		return pieces
 	}
@@ -137,7 +138,13 @@ func (c *Client) CountTokens(ctx context.Context, t *Template, p prompts.Prompt)
 	if !c.Engine.Tokenize {
 		return 0
 	}
-	request := tokenizeRequest{Model: c.Model, Messages: p.Messages, TemplateKwargs: t.Fields["chat_template_kwargs"]}
-	answer, _ := lookUp[tokenizeAnswer](ctx, c, "tokenize", encode(request))
-	return answer.Count
+	request := tokenizeRequest{Messages: p.Messages, TemplateKwargs: t.Fields["chat_template_kwargs"]}
+	return c.callTokenizer(ctx, "tokenize", request).Count
+}
+
+// callTokenizer gives an empty answer if the server will not say.
+func (c *Client) callTokenizer(ctx context.Context, route string, request tokenizeRequest) tokenizeAnswer {
+	request.Model = c.Model
+	answer, _ := lookUp[tokenizeAnswer](ctx, c, route, encode(request))
+	return answer
 }

@@ -26,10 +26,11 @@ func init() {
 		Metrics: &scrape.Dialect{
 			Prefix: "sglang:", Lazy: true,
 			Series: map[scrape.Quantity]scrape.Series{
-				scrape.Steps:      {Name: "sglang:spec_verify_calls_total"},
-				scrape.Requests:   {Name: "sglang:num_requests_total"},
-				scrape.Tokens:     {Name: "sglang:generation_tokens_total"},
-				scrape.LiveTokens: {Name: "sglang:realtime_tokens_total", Label: "mode", Value: "decode", RankLabel: "dp_rank"},
+				scrape.Steps:    {Name: "sglang:spec_verify_calls_total"},
+				scrape.Requests: {Name: "sglang:num_requests_total"},
+				scrape.Tokens:   {Name: "sglang:generation_tokens_total"},
+				scrape.LiveTokens: {Name: "sglang:realtime_tokens_total", Label: "mode", Value: "decode",
+					RankLabel: "dp_rank"},
 			},
 		},
 		MetricsHint:  "start SGLang with --enable-metrics",
@@ -48,7 +49,8 @@ func describeSGLang(get func(string) gjson.Result, server *specdecode.Server) {
 	if algorithm.Type == gjson.Null {
 		return
 	}
-	server.Method, server.DraftModel = strings.ToLower(algorithm.String()), info.Get("speculative_draft_model_path").Str
+	server.Method = strings.ToLower(algorithm.String())
+	server.DraftModel = info.Get("speculative_draft_model_path").Str
 	server.K = max(int(info.Get("speculative_num_draft_tokens").Int())-1, 0) // it counts the target's own token
 	if info.Get("speculative_eagle_topk").Int() > 1 {
 		server.Tree, server.K = true, int(info.Get("speculative_num_steps").Int())

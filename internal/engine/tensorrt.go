@@ -33,9 +33,11 @@ func init() {
 				scrape.Tokens:         {Name: "trtllm_generation_tokens_total"},
 			},
 		},
-		MetricsHint:    "set return_perf_metrics: true in the server's options",
-		StatsHint:      "set per_request_spec_decode_stats: true in the server's options",
-		DraftSetting:   func(k int, _ string) string { return fmt.Sprintf("max_draft_len: %d in speculative_config", k) },
+		MetricsHint: "set return_perf_metrics: true in the server's options",
+		StatsHint:   "set per_request_spec_decode_stats: true in the server's options",
+		DraftSetting: func(k int, _ string) string {
+			return fmt.Sprintf("max_draft_len: %d in speculative_config", k)
+		},
 		NoDraftSetting: "no speculative_config",
 	})
 }

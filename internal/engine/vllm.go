@@ -54,7 +54,8 @@ func describeVLLM(get func(string) gjson.Result, server *specdecode.Server) {
 	if method == "" {
 		return
 	}
-	server.Speculating, server.Method, server.K = new(true), method, int(config.Get("num_speculative_tokens").Int())
+	server.Speculating, server.Method = new(true), method
+	server.K = int(config.Get("num_speculative_tokens").Int())
 	if model := config.Get("model").Str; model != method {
 		server.DraftModel = model
 	}

@@ -78,7 +78,7 @@ func OpenJournal(out string, resume bool) (*Journal, error) {
 	j := &Journal{File: &File{}, out: out, lock: flock.New(path + ".lock")}
 	locked, err := j.lock.TryLock()
 	if err != nil {
-		return nil, fmt.Errorf("cannot write %s: %w", out, withoutPath(err))
+		return nil, cannotWrite(out, err)
 	}
 	if !locked {
 		return nil, fmt.Errorf("another speceval is writing %s: wait for it, or choose another --out", out)
@@ -90,12 +90,12 @@ func OpenJournal(out string, resume bool) (*Journal, error) {
 	return j, nil
 }
 
-// withoutPath keeps the names of our own scratch files out of messages.
-func withoutPath(err error) error {
+// cannotWrite names path in place of the error's own, which may be one of our scratch files.
+func cannotWrite(path string, err error) error {
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		return pathErr.Err
+		err = pathErr.Err
 	}
-	return err
+	return fmt.Errorf("cannot write %s: %w", path, err)
 }
 
 func (j *Journal) open(path string, resume bool) error {
@@ -121,11 +121,12 @@ func (j *Journal) open(path string, resume bool) error {
 		return fmt.Errorf("%s holds %s of an unfinished load test: move or delete it, or choose another --out",
 			path, specdecode.Plural(len(earlier.Levels), "level"))
 	default:
-		return fmt.Errorf("%s holds %s of an unfinished run: continue it with --resume, delete it, or choose another --out",
+		return fmt.Errorf("%s holds %s of an unfinished run: "+
+			"continue it with --resume, delete it, or choose another --out",
 			path, specdecode.Plural(len(earlier.Records), "request"))
 	}
 	if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, withoutPath(err))
+		return cannotWrite(path, err)
 	}
 	if err = j.file.Truncate(int64(whole)); err == nil {
 		_, err = j.file.Seek(0, io.SeekEnd)
@@ -163,7 +164,7 @@ func (j *Journal) append(e entry) error {
 		err = j.file.Sync()
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", j.Path(), withoutPath(err))
+		return cannotWrite(j.Path(), err)
 	}
 	j.File.apply(e)
 	return nil

@@ -30,7 +30,8 @@ func redactAttempts(attempts []specdecode.Attempt) {
 func redactRecords(records []specdecode.Record) {
 	for i := range records {
 		r := &records[i]
-		r.Text, r.History, r.ToolCalls, r.Rivals, r.StepBytes, r.TokenBytes = "", nil, nil, nil, nil, nil
+		r.Text, r.History, r.ToolCalls = "", nil, nil
+		r.Rivals, r.StepBytes, r.TokenBytes = nil, nil, nil
 	}
 }
 

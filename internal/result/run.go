@@ -12,9 +12,11 @@ import (
 // Run gives the file as the analyses see it. It shares the file's records.
 func (f *File) Run() specdecode.Run {
 	return specdecode.Run{
-		Name: f.Path, Started: f.Provenance.Started, Setup: f.Setup(), Workload: f.workload(), Pairing: f.Settings.Pairing,
+		Name: f.Path, Started: f.Provenance.Started, Setup: f.Setup(), Workload: f.workload(),
+		Pairing:      f.Settings.Pairing,
 		StoppedEarly: f.Status == StoppedEarly, Verdict: cmp.Or(f.Gate, &Verdict{}).Verdict,
-		Records: f.Records, Levels: f.Levels, Overall: *cmp.Or(f.Overall, &specdecode.Summary{}), Warnings: f.Warnings,
+		Records: f.Records, Levels: f.Levels,
+		Overall: *cmp.Or(f.Overall, &specdecode.Summary{}), Warnings: f.Warnings,
 	}
 }
 

@@ -43,7 +43,8 @@ func readAll(path string) ([]byte, error) {
 	if info, err := file.Stat(); err == nil && info.Size() > MaxFileBytes {
 		return nil, tooLarge
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxFileBytes+1))
+	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(text, MaxFileBytes+1))
 	if len(data) > MaxFileBytes {
 		return nil, tooLarge
 	}
@@ -61,7 +62,8 @@ func Decode(data []byte) (*File, error) {
 	}
 	// A newer format may not fit our types, so its version is the better explanation.
 	if f != nil && f.SchemaVersion > SchemaVersion {
-		return nil, fmt.Errorf("its schema_version is %d, and this speceval reads up to %d: upgrade speceval", f.SchemaVersion, SchemaVersion)
+		return nil, fmt.Errorf("its schema_version is %d, and this speceval reads up to %d: upgrade speceval",
+			f.SchemaVersion, SchemaVersion)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("not a result file: %w", err)
@@ -110,7 +112,10 @@ func (f *File) Encode(w io.Writer) error {
 	}
 	out := bufio.NewWriter(w)
 	_, _ = out.Write(bytes.TrimSuffix(text, []byte("\n}"))) // Flush reports write errors
-	err = errors.Join(encodeList(out, "per_request", f.Records), encodeList(out, "levels", f.Levels), encodeList(out, "prompts", f.Prompts))
+	err = errors.Join(
+		encodeList(out, "per_request", f.Records),
+		encodeList(out, "levels", f.Levels),
+		encodeList(out, "prompts", f.Prompts))
 	_, _ = out.WriteString("\n}\n")
 	return errors.Join(err, out.Flush())
 }
@@ -153,7 +158,7 @@ func Replace(path string, write func(io.Writer) error) error {
 	name := fmt.Sprintf("%s.%d.tmp", path, os.Getpid())
 	temporary, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, withoutPath(err))
+		return cannotWrite(path, err)
 	}
 	defer os.Remove(name)
 	if err := errors.Join(write(temporary), temporary.Sync(), temporary.Close()); err != nil {
@@ -166,13 +171,12 @@ func Replace(path string, write func(io.Writer) error) error {
 func CheckOutput(out string, inputs ...string) error {
 	outInfo, err := os.Stat(out)
 	if errors.Is(err, os.ErrNotExist) {
-		if _, err := os.Stat(filepath.Dir(out)); err != nil {
-			return fmt.Errorf("cannot write %s: %w", out, withoutPath(err))
+		if _, err = os.Stat(filepath.Dir(out)); err == nil {
+			return nil
 		}
-		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", out, withoutPath(err))
+		return cannotWrite(out, err)
 	}
 	if !outInfo.Mode().IsRegular() {
 		return fmt.Errorf("cannot write %s: it is not a regular file", out)

@@ -14,12 +14,14 @@ func (f *File) Summarize() {
 	f.Warnings = append([]specdecode.Warning{}, f.Server.Limits...)
 	if f.settings().Synthetic() {
 		f.Warnings = append(f.Warnings, specdecode.Warning{Code: specdecode.SyntheticWorkload,
-			Message: "made-up prompts, or replies forced past their end, are not drafted like real text: do not compare with ordinary runs"})
+			Message: "made-up prompts, or replies forced past their end, are not drafted like real text: " +
+				"do not compare with ordinary runs"})
 	}
 	if f.Kind == KindLoad {
 		for _, level := range f.Levels {
 			for _, w := range level.Warnings {
-				f.Warnings = append(f.Warnings, specdecode.Warning{Code: w.Code, Message: "at " + level.Name() + ", " + w.Message})
+				f.Warnings = append(f.Warnings, specdecode.Warning{
+					Code: w.Code, Message: "at " + level.Name() + ", " + w.Message})
 			}
 		}
 		return
@@ -30,12 +32,11 @@ func (f *File) Summarize() {
 	if f.FromScript() {
 		overall.Tau, overall.AcceptPerPos = f.Tau, f.AcceptPerPos
 	}
-	f.Overall, f.Categories = &overall, map[string]specdecode.Summary{}
-	for _, group := range specdecode.ByCategory(f.Records) {
-		f.Categories[group[0].Category] = specdecode.Summarize(group)
-	}
+	f.Overall = &overall
+	f.Categories = specdecode.SummarizeCategories(f.Records)
 	speed := func(category string) *float64 { return f.Categories[category].TokensPerS }
-	f.Headline = Headline{f.Model, speed("code"), speed("math"), speed("chat"), speed("tool"), overall.TokensPerS, overall.Tau, overall.AcceptPerPos}
+	f.Headline = Headline{f.Model, speed("code"), speed("math"), speed("chat"), speed("tool"),
+		overall.TokensPerS, overall.Tau, overall.AcceptPerPos}
 
 	f.Warnings = append(f.Warnings, specdecode.FigureWarnings(overall.Figures, f.Server.K)...)
 	f.Warnings = append(f.Warnings, specdecode.RecordWarnings(f.Records, f.Discarded)...)
@@ -61,7 +62,8 @@ func (f *File) sortRecords() {
 		return
 	}
 	slices.SortStableFunc(f.Records, func(a, b specdecode.Record) int {
-		return cmp.Or(place[key{a.Category, a.Name()}]-place[key{b.Category, b.Name()}], a.Repeat-b.Repeat, a.Turn-b.Turn)
+		byPrompt := place[key{a.Category, a.Name()}] - place[key{b.Category, b.Name()}]
+		return cmp.Or(byPrompt, a.Repeat-b.Repeat, a.Turn-b.Turn)
 	})
 }
 

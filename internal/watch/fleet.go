@@ -59,14 +59,16 @@ func (f *Fleet) Read(ctx context.Context, end time.Time) (Reading, error) {
 		return Reading{}, err
 	}
 	if len(increases) == 0 {
-		return Reading{}, fmt.Errorf("no known engine's counters were scraped twice in the %s before %s: check the targets and --match, or widen --window",
+		return Reading{}, fmt.Errorf("no known engine's counters were scraped twice in the %s before %s: "+
+			"check the targets and --match, or widen --window",
 			model.Duration(f.query.Window()), end.UTC().Format(time.RFC3339))
 	}
 	seconds := f.query.Window().Seconds()
 	reading := newReading(end, seconds, replicasOf(increases, seconds))
 	reading.Groups = group(reading.Replicas, f.by)
 	for _, warning := range warnings {
-		reading.Warnings = append(reading.Warnings, specdecode.Warning{Code: partialAnswer, Message: "Prometheus says: " + warning})
+		reading.Warnings = append(reading.Warnings,
+			specdecode.Warning{Code: partialAnswer, Message: "Prometheus says: " + warning})
 	}
 	return reading, nil
 }

@@ -13,18 +13,18 @@ const (
 	minSteps = 100
 	// Among this many peers the spread between them is known, and a laggard must be outside it.
 	minPeersForSpread = 5
-	// spreads is in median absolute deviations: 4 standard deviations of normal noise.
-	spreads = 6
+	// maxDeviations is in median absolute deviations, each 0.67 of a standard deviation of normal noise: 4 in all.
+	maxDeviations = 6
 )
 
-// yardstick is one way to fall behind.
-type yardstick struct {
+// lagCheck is one way to fall behind.
+type lagCheck struct {
 	format    string // of the replica's figure, then the median
 	figure    func(Replica) *float64
 	tolerance float64 // the least gap that counts, as a share of the median; positive if higher is worse
 }
 
-var yardsticks = []yardstick{
+var lagChecks = []lagCheck{
 	{"%.2f tokens a step against a median of %.2f", func(r Replica) *float64 { return r.TokensPerStep }, -0.2},
 	{"tau %.2f against a median of %.2f", func(r Replica) *float64 { return r.Tau }, -0.2},
 	{"%.1f ms a step against a median of %.1f", func(r Replica) *float64 { return r.StepMS }, 0.5},
@@ -45,36 +45,37 @@ func markLaggards(replicas []Replica) {
 		}
 	}
 	for _, group := range peers {
-		for _, y := range yardsticks {
-			y.mark(group)
+		for _, c := range lagChecks {
+			c.mark(group)
 		}
 	}
 }
 
-func (y yardstick) mark(peers []*Replica) {
-	better := -math.Copysign(1, y.tolerance)
+func (c lagCheck) mark(peers []*Replica) {
+	better := -math.Copysign(1, c.tolerance)
 	var judged []*Replica
 	var scores []float64 // higher is better
 	for _, r := range peers {
-		if figure := y.figure(*r); figure != nil {
-			judged, scores = append(judged, r), append(scores, better**figure)
+		if figure := c.figure(*r); figure != nil {
+			judged = append(judged, r)
+			scores = append(scores, better**figure)
 		}
 	}
 	if len(judged) < 2 {
 		return
 	}
 	median := upperMedian(scores)
-	allowed := math.Abs(y.tolerance * median)
+	allowed := math.Abs(c.tolerance * median)
 	if len(scores) >= minPeersForSpread {
 		deviations := make([]float64, len(scores))
 		for i, score := range scores {
 			deviations[i] = math.Abs(score - median)
 		}
-		allowed = max(allowed, spreads*upperMedian(deviations))
+		allowed = max(allowed, maxDeviations*upperMedian(deviations))
 	}
 	for i, r := range judged {
 		if r.Lag == "" && scores[i] < median-allowed {
-			r.Lag = fmt.Sprintf(y.format, better*scores[i], better*median)
+			r.Lag = fmt.Sprintf(c.format, better*scores[i], better*median)
 		}
 	}
 }

@@ -64,7 +64,8 @@ func (r *Replica) measure(delta scrape.Delta, seconds float64) {
 	r.work, r.dialect = delta.Work(seconds), delta.Dialect
 	r.Traffic = trafficOf(r.work)
 	if delta.Rounded() {
-		r.fail(specdecode.FigureAbsent, "prints large counters with too few digits to subtract, so lacks their figures until it restarts")
+		r.fail(specdecode.FigureAbsent,
+			"prints large counters with too few digits to subtract, so lacks their figures until it restarts")
 	}
 }
 
@@ -89,12 +90,14 @@ func trafficOf(w specdecode.Work) Traffic {
 
 func newReading(end time.Time, seconds float64, replicas []Replica) Reading {
 	markLaggards(replicas)
-	r := Reading{Time: end.UTC().Truncate(time.Millisecond), Seconds: seconds, Traffic: total(replicas), Replicas: replicas}
+	r := Reading{Time: end.UTC().Truncate(time.Millisecond), Seconds: seconds,
+		Traffic: total(replicas), Replicas: replicas}
 	r.Warnings = append([]specdecode.Warning{}, specdecode.FigureWarnings(r.Figures, 0)...)
 	// A lazy engine may only not have drafted yet.
 	mayDraft := func(r Replica) bool { return r.Measured && (r.work.Spec != nil || r.dialect.Lazy) }
 	if r.Measured && !slices.ContainsFunc(replicas, mayDraft) {
-		r.Warnings = append(r.Warnings, specdecode.Warning{Code: specdecode.NoSpeculation, Message: "no replica has speculation counters, so none is set to speculate"})
+		r.Warnings = append(r.Warnings, specdecode.Warning{Code: specdecode.NoSpeculation,
+			Message: "no replica has speculation counters, so none is set to speculate"})
 	}
 	return r
 }
@@ -123,7 +126,8 @@ func total(replicas []Replica) Traffic {
 		speed = plus(speed, r.TokensPerS) // each over its own span, since replicas answer at different times
 	}
 	t := trafficOf(work)
-	t.Measured, t.Idle, t.TokensPerS = true, false, speed
+	t.Measured, t.Idle = true, false
+	t.TokensPerS = speed
 	// A replica may have drafted without saying so.
 	if slices.ContainsFunc(busy, func(r Replica) bool { return r.work.Spec == nil && r.dialect.Lazy }) {
 		t.DraftCoverage = nil
@@ -144,7 +148,8 @@ func plusSpec(a, b *specdecode.Counts) *specdecode.Counts {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)
 	}
-	sum := &specdecode.Counts{Drafts: plus(a.Drafts, b.Drafts), DraftTokens: a.DraftTokens + b.DraftTokens, Accepted: a.Accepted + b.Accepted}
+	sum := &specdecode.Counts{Drafts: plus(a.Drafts, b.Drafts),
+		DraftTokens: a.DraftTokens + b.DraftTokens, Accepted: a.Accepted + b.Accepted}
 	if a.Histogram() == nil || b.Histogram() == nil {
 		return sum
 	}

@@ -32,7 +32,9 @@ type target struct {
 
 // StartScraper takes the first snapshots, and fails only if no replica gives one. A replica has
 // timeout to answer. mask hides secrets in what goes wrong.
-func StartScraper(ctx context.Context, endpoints []*scrape.Endpoint, timeout time.Duration, mask func(string) string) (*Scraper, error) {
+func StartScraper(
+	ctx context.Context, endpoints []*scrape.Endpoint, timeout time.Duration, mask func(string) string,
+) (*Scraper, error) {
 	s := &Scraper{timeout: timeout, mask: mask}
 	for _, endpoint := range endpoints {
 		s.targets = append(s.targets, &target{endpoint: endpoint})
@@ -56,7 +58,8 @@ func (s *Scraper) nameTargets() {
 	seen := map[string]int{}
 	for _, t := range s.targets {
 		t.name = t.endpoint.URL.Host + strings.TrimSuffix(t.endpoint.URL.Path, "/metrics")
-		if seen[t.name]++; seen[t.name] > 1 {
+		seen[t.name]++
+		if seen[t.name] > 1 {
 			t.name += fmt.Sprintf(" #%d", seen[t.name])
 		}
 	}
@@ -82,7 +85,8 @@ func (s *Scraper) scrapeAll(ctx context.Context) {
 
 // Read gives the interval since the last reading.
 func (s *Scraper) Read(ctx context.Context) Reading {
-	start, earlier := s.last, make([]target, len(s.targets))
+	start := s.last
+	earlier := make([]target, len(s.targets))
 	for i, t := range s.targets {
 		earlier[i] = *t
 	}
@@ -100,7 +104,8 @@ func (s *Scraper) between(earlier, later target) Replica {
 	case errors.Is(later.err, context.DeadlineExceeded):
 		r.fail(specdecode.NoMetrics, fmt.Sprintf("gave no metrics within %s", s.timeout))
 	case later.err != nil:
-		r.fail(specdecode.NoMetrics, "gave no metrics: "+s.mask(strings.TrimPrefix(later.err.Error(), later.endpoint.String()+": ")))
+		cause := strings.TrimPrefix(later.err.Error(), later.endpoint.String()+": ")
+		r.fail(specdecode.NoMetrics, "gave no metrics: "+s.mask(cause))
 	case earlier.err != nil:
 		r.fail(specdecode.NoMetrics, "answers again, and is counted from the next interval")
 	default:

@@ -41,7 +41,7 @@ func Runs(baselines, others []specdecode.Run) (Advice, error) {
 	if sources[longest].K == 0 {
 		return Advice{}, errors.New("none of these runs speculates: advise needs a run with speculation, at any k")
 	}
-	objection, objectedTo := object(runs, &warnings)
+	objection, objectedTo := firstObjection(runs, &warnings)
 	advice, err := predict(sources, objection == "")
 	if err != nil {
 		return Advice{}, fmt.Errorf("no advice from %s: %w", runs[longest].Name, err)
@@ -55,7 +55,8 @@ func Runs(baselines, others []specdecode.Run) (Advice, error) {
 func draftLength(run specdecode.Run, baseline bool) (int, error) {
 	switch speculation := run.Setup.Speculation; {
 	case run.Workload.Load:
-		return 0, errors.New("it is a load test, and advise reads the files of `speceval run`. `speceval compare` judges load tests")
+		return 0, errors.New("it is a load test, and advise reads the files of `speceval run`. " +
+			"`speceval compare` judges load tests")
 	case len(run.Records) == 0:
 		return 0, errors.New("it has no finished request")
 	case baseline && speculation == specdecode.SpeculationOn:
@@ -63,16 +64,19 @@ func draftLength(run specdecode.Run, baseline bool) (int, error) {
 	case baseline || speculation == specdecode.SpeculationOff:
 		return 0, nil
 	case speculation != specdecode.SpeculationOn:
-		return 0, errors.New("it shows no speculation. If the server had none, give it as --baseline; if it had, measure again with its metrics on")
+		return 0, errors.New("it shows no speculation. If the server had none, give it as --baseline; " +
+			"if it had, measure again with its metrics on")
 	}
 	return chainLength(run.Setup.Server, run.Overall.Figures)
 }
 
 // checkAlike refuses a run whose step times or acceptance do not lie on one curve over k with the earlier ones.
 func checkAlike(earlier []specdecode.Run, run specdecode.Run) (specdecode.Warnings, error) {
+	const aspects = specdecode.OfEngine | specdecode.OfModel | specdecode.OfDrafter
 	for _, other := range earlier {
-		if d := other.Setup.Difference(run.Setup, specdecode.OfEngine|specdecode.OfModel|specdecode.OfDrafter); d != nil {
-			return nil, fmt.Errorf("%s and %s must differ only in k, but the %s. `speceval compare` ranks different set-ups", other.Name, run.Name, d.Contrast())
+		if d := other.Setup.Difference(run.Setup, aspects); d != nil {
+			return nil, fmt.Errorf("%s and %s must differ only in k, but the %s. "+
+				"`speceval compare` ranks different set-ups", other.Name, run.Name, d.Contrast())
 		}
 	}
 	if len(earlier) == 0 {
@@ -81,8 +85,8 @@ func checkAlike(earlier []specdecode.Run, run specdecode.Run) (specdecode.Warnin
 	return compare.Check(earlier[0], run)
 }
 
-// object holds each run against the first at every other draft length, and gives the first objection.
-func object(runs []specdecode.Run, warnings *specdecode.Warnings) (objection compare.Objection, to string) {
+// firstObjection compares each run with the first run at every other draft length, and names the run objected to.
+func firstObjection(runs []specdecode.Run, warnings *specdecode.Warnings) (objection compare.Objection, to string) {
 	for _, group := range stats.GroupBy(runs, func(run specdecode.Run) int { return run.Setup.K }) {
 		for _, run := range runs {
 			lighter, heavier := group[0], run
@@ -93,8 +97,10 @@ func object(runs []specdecode.Run, warnings *specdecode.Warnings) (objection com
 				objection = compare.Object(lighter, heavier)
 			}
 			if objection == compare.Drift {
-				warnings.Addf(specdecode.UnsteadyTiming, "a step in %s took only %.2fx as long as one in %s, which does less work: "+
-					"the runs were not made alike. Measure again on one idle machine", heavier.Name, *compare.Drifted(lighter, heavier), lighter.Name)
+				warnings.Addf(specdecode.UnsteadyTiming,
+					"a step in %s took only %.2fx as long as one in %s, which does less work: "+
+						"the runs were not made alike. Measure again on one idle machine",
+					heavier.Name, *compare.Drifted(lighter, heavier), lighter.Name)
 			}
 			if objection != "" {
 				return objection, heavier.Name

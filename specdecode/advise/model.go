@@ -78,7 +78,8 @@ func (m speedModel) tokensPerStep(sums []float64, k int) float64 {
 // least-squares slope, since two close points alone would give mostly noise.
 func (m speedModel) stepSeconds(sums []float64, k int) float64 {
 	at := func(measured int) float64 {
-		return m.tokensPerStep(sums, measured) * m.total(sums, measured, sumDecodeSeconds) / m.total(sums, measured, sumDecodeTokens)
+		seconds, tokens := m.total(sums, measured, sumDecodeSeconds), m.total(sums, measured, sumDecodeTokens)
+		return m.tokensPerStep(sums, measured) * seconds / tokens
 	}
 	above, found := slices.BinarySearch(m.measured, k)
 	if found {
@@ -154,14 +155,18 @@ func (m speedModel) basis() Basis {
 	return basis
 }
 
-// figure estimates a positive figure. Its interval joins the one over prompts with each other source of error, in quadrature,
-// as independent errors of the logarithm.
-func (m speedModel) figure(samples []stats.Sample, of func(m speedModel, sums []float64) float64) (*float64, *stats.Interval) {
+// statistic computes a positive figure from a group of prompts' sums.
+type statistic = func(m speedModel, sums []float64) float64
+
+// figure estimates a statistic. Its interval joins the one over prompts with each other source of error,
+// in quadrature, as independent errors of the logarithm.
+func (m speedModel) figure(samples []stats.Sample, of statistic) (*float64, *stats.Interval) {
 	value, interval := stats.Jackknife(samples, func(sums []float64) float64 { return math.Log(of(m, sums)) }).Exp()
 	if interval == nil {
 		return value, nil
 	}
-	total, margin := stats.Total(samples), math.Log(interval[1] / *value)
+	total := stats.Total(samples)
+	margin := math.Log(interval[1] / *value)
 	for _, perturbed := range m.perturbations() {
 		margin = math.Hypot(margin, math.Log(of(perturbed[0], total)/of(perturbed[1], total))/2)
 	}

@@ -30,7 +30,7 @@ type Advice struct {
 // Choice is the draft lengths for one group of prompts. A k of 0 is no speculation.
 type Choice struct {
 	Prompts    int          `json:"prompts"`
-	BestK      *int         `json:"best_k,omitempty"`      // unknown when the cost of a step is
+	BestK      *int         `json:"best_k,omitempty"`      // unknown if the cost of a step is unknown
 	PlausibleK []int        `json:"plausible_k,omitempty"` // every k that is not clearly slower than BestK
 	Candidates []Prediction `json:"candidates"`            // from k = 1
 }
@@ -97,7 +97,8 @@ func predict(runs []source, trustTimings bool) (Advice, error) {
 		most = max(most, len(run.Records))
 	}
 	if used < most {
-		a.warnings.Addf(specdecode.PartlyCompared, "the advice rests on %d of %d requests: the rest are missing from a run, looped or were blank in only some, "+
+		a.warnings.Addf(specdecode.PartlyCompared, "the advice rests on %d of %d requests: "+
+			"the rest are missing from a run, looped or were blank in only some, "+
 			"overlapped another client's, or lack a count or a timing", used, most)
 	}
 	a.checkOneDrafter(stats.Total(samples))
@@ -105,7 +106,8 @@ func predict(runs []source, trustTimings bool) (Advice, error) {
 		a.checkSteady(run)
 	}
 
-	advice := Advice{Choice: a.choose(samples), Basis: a.basis(), BaselineEstimated: a.costKnown && a.measured[0] > 0, Warnings: a.warnings, MeasuredK: a.measured}
+	advice := Advice{Choice: a.choose(samples), Basis: a.basis(),
+		BaselineEstimated: a.costKnown && a.measured[0] > 0, Warnings: a.warnings, MeasuredK: a.measured}
 	if advice.Basis == FromRunCurve {
 		return advice, nil
 	}
@@ -122,13 +124,15 @@ func newAdviser(runs []source) *adviser {
 		return run.K > 0 && !specdecode.KnownInAny(specdecode.TokensPerStep, run.Records)
 	})
 	for _, run := range runs {
-		a.runs, a.measured = append(a.runs, newPredictor(run, !a.stepsCounted)), append(a.measured, run.K)
+		a.runs = append(a.runs, newPredictor(run, !a.stepsCounted))
+		a.measured = append(a.measured, run.K)
 	}
 	slices.Sort(a.measured)
 	a.measured = slices.Compact(a.measured)
 	a.ks = draftLengths(a.measured)
 	if !a.stepsCounted {
-		a.warnings.Addf(specdecode.RoughAdvice, "a run did not count its steps, so tau is given and every step is taken to have a draft: that does not hold for n-gram drafting")
+		a.warnings.Addf(specdecode.RoughAdvice, "a run did not count its steps, "+
+			"so tau is given and every step is taken to have a draft: that does not hold for n-gram drafting")
 	}
 	return a
 }
@@ -149,7 +153,8 @@ func draftLengths(measured []int) []int {
 func (a *adviser) keepTimed(requests []sharedRequest) []sharedRequest {
 	undisturbed := slices.DeleteFunc(slices.Clone(requests), sharedRequest.disturbed)
 	if len(undisturbed) == 0 {
-		a.warnings.Addf(specdecode.ForeignTraffic, "every request overlapped another client's, so the cost of a step is unknown: measure an idle server")
+		a.warnings.Addf(specdecode.ForeignTraffic,
+			"every request overlapped another client's, so the cost of a step is unknown: measure an idle server")
 		return requests
 	}
 	a.costKnown = len(a.measured) > 1
@@ -158,7 +163,8 @@ func (a *adviser) keepTimed(requests []sharedRequest) []sharedRequest {
 		return timed
 	}
 	if a.costKnown {
-		a.warnings.Addf(specdecode.RoughAdvice, "a run has no decode times, so the wait for the first token is taken for decoding: with long prompts that overstates what k changes")
+		a.warnings.Addf(specdecode.RoughAdvice, "a run has no decode times, so the wait for the first token "+
+			"is taken for decoding: with long prompts that overstates what k changes")
 	}
 	return undisturbed
 }
@@ -203,25 +209,28 @@ func (a *adviser) sums(request sharedRequest) []float64 {
 }
 
 func (a *adviser) choose(samples []stats.Sample) Choice {
+	const rounding = 1e-9 // so that equal speeds tie, and the shorter draft wins
 	c := Choice{Prompts: len(samples)}
 	best, highest := 0, 1.0
-	priced := a.costKnown
+	speedsKnown := a.costKnown
 	for _, k := range a.ks[1:] {
 		p := a.predictAt(samples, k)
 		c.Candidates = append(c.Candidates, p)
-		priced = priced && p.Speedup != nil
-		if priced && *p.Speedup > highest*(1+1e-9) {
+		speedsKnown = speedsKnown && p.Speedup != nil
+		if speedsKnown && *p.Speedup > highest*(1+rounding) {
 			best, highest = k, *p.Speedup
 		}
 	}
-	if !priced {
+	if !speedsKnown {
 		return c
 	}
 	c.BestK = &best
 	for _, k := range a.ks {
 		// The lead has its own interval, since most of the error in two speedups is common to both.
-		_, lead := a.figure(samples, func(m speedModel, sums []float64) float64 { return m.speed(sums, best) / m.speed(sums, k) })
-		if lead == nil || lead[0] <= 1+1e-9 {
+		_, lead := a.figure(samples, func(m speedModel, sums []float64) float64 {
+			return m.speed(sums, best) / m.speed(sums, k)
+		})
+		if lead == nil || lead[0] <= 1+rounding {
 			c.PlausibleK = append(c.PlausibleK, k)
 		}
 	}
@@ -230,7 +239,9 @@ func (a *adviser) choose(samples []stats.Sample) Choice {
 
 func (a *adviser) predictAt(samples []stats.Sample, k int) Prediction {
 	p := Prediction{K: k, Measured: a.nearest(k) == k, Extrapolated: a.nearest(k) < k}
-	tokens, interval := a.figure(samples, func(m speedModel, sums []float64) float64 { return m.tokensPerStep(sums, k) })
+	tokens, interval := a.figure(samples, func(m speedModel, sums []float64) float64 {
+		return m.tokensPerStep(sums, k)
+	})
 	switch {
 	case a.stepsCounted:
 		p.TokensPerStep, p.CI.TokensPerStep = tokens, interval
@@ -241,7 +252,9 @@ func (a *adviser) predictAt(samples []stats.Sample, k int) Prediction {
 	}
 	stepsTimed := a.stepsCounted && a.decodeTimed
 	if stepsTimed && (a.costKnown || p.Measured) {
-		p.StepMS, p.CI.StepMS = a.figure(samples, func(m speedModel, sums []float64) float64 { return 1000 * m.stepSeconds(sums, k) })
+		p.StepMS, p.CI.StepMS = a.figure(samples, func(m speedModel, sums []float64) float64 {
+			return 1000 * m.stepSeconds(sums, k)
+		})
 	}
 	if stepsTimed && !a.costKnown {
 		p.BreakEvenStepMS, p.CI.BreakEvenStepMS = a.figure(samples, func(m speedModel, sums []float64) float64 {
@@ -249,7 +262,9 @@ func (a *adviser) predictAt(samples []stats.Sample, k int) Prediction {
 		})
 	}
 	if a.costKnown {
-		p.Speedup, p.CI.Speedup = a.figure(samples, func(m speedModel, sums []float64) float64 { return m.speed(sums, k) / m.speed(sums, 0) })
+		p.Speedup, p.CI.Speedup = a.figure(samples, func(m speedModel, sums []float64) float64 {
+			return m.speed(sums, k) / m.speed(sums, 0)
+		})
 	}
 	if a.costKnown && a.decodeTimed {
 		p.DecodeSpeedup, p.CI.DecodeSpeedup = a.figure(samples, func(m speedModel, sums []float64) float64 {

@@ -24,7 +24,8 @@ type source struct {
 
 // chainLength gives the k of a speculating run, or the reason why no other k can be predicted from it.
 func chainLength(server specdecode.Server, f specdecode.Figures) (int, error) {
-	const tree = "acceptance along one branch does not say what a tree of another shape would give. Measure each shape, and rank them with `speceval compare`"
+	const tree = "acceptance along one branch does not say what a tree of another shape would give. " +
+		"Measure each shape, and rank them with `speceval compare`"
 	k := cmp.Or(server.K, len(f.AcceptPerPos))
 	switch {
 	case server.Tree:
@@ -36,20 +37,24 @@ func chainLength(server specdecode.Server, f specdecode.Figures) (int, error) {
 	case len(f.AcceptPerPos) > k:
 		return 0, fmt.Errorf("its draft length is %d, yet it counts %d draft positions", k, len(f.AcceptPerPos))
 	case f.DraftLength != nil && *f.DraftLength > float64(k):
-		return 0, fmt.Errorf("its drafts had %.1f tokens for %s, which means a tree, and %s", *f.DraftLength, specdecode.Plural(k, "position"), tree)
+		return 0, fmt.Errorf("its drafts had %.1f tokens for %s, which means a tree, and %s",
+			*f.DraftLength, specdecode.Plural(k, "position"), tree)
 	}
 	reached := 1.0
 	for position, share := range f.AcceptPerPos {
 		if share < 0 || share > reached {
-			return 0, fmt.Errorf(`its "accept_per_pos" has %g at position %d, but must fall from at most 1 to at least 0`, share, position)
+			return 0, fmt.Errorf(
+				`its "accept_per_pos" has %g at position %d, but must fall from at most 1 to at least 0`,
+				share, position)
 		}
 		reached = share
 	}
 	return k, nil
 }
 
-var errNoPositions = errors.New("it has no acceptance by position, which this server did not report, and totals alone do not say " +
-	"what another draft length would give. Measure each k, and rank them with `speceval compare`")
+var errNoPositions = errors.New("it has no acceptance by position, which this server did not report, " +
+	"and totals alone do not say what another draft length would give. " +
+	"Measure each k, and rank them with `speceval compare`")
 
 // Basis says how tokens per step at an unmeasured k was found.
 type Basis string
@@ -75,6 +80,7 @@ func newPredictor(run source, draftingOnly bool) predictor {
 	p.curve[0] = 1
 	copy(p.curve[1:], run.AcceptPerPos)
 	var pooled transitions
+	counted := slices.ContainsFunc(run.Records, func(r specdecode.Record) bool { return r.Spec != nil })
 	traces := 0
 	for i := range run.Records {
 		if r := &run.Records[i]; p.traced(r) {
@@ -82,11 +88,11 @@ func newPredictor(run source, draftingOnly bool) predictor {
 			pooled.add(r.StepTokens, run.K)
 		}
 	}
-	p.chain = pooled.fit(chain{0.5, 0.5})
+	p.chain = pooled.fit(chain{0.5, 0.5}) // even odds, until the traces say otherwise
 	switch {
 	case 2*traces > len(run.Records):
 		p.basis = FromTrace
-	case len(run.AcceptPerPos) > 0 && !slices.ContainsFunc(run.Records, func(r specdecode.Record) bool { return r.Spec != nil }):
+	case len(run.AcceptPerPos) > 0 && !counted:
 		p.basis = FromRunCurve
 	}
 	return p

@@ -11,7 +11,8 @@ type transitions struct{ afterHit, afterMiss, afterGap [2]float64 }
 func (t *transitions) add(stepTokens []int, k int) {
 	// The first step may have had no draft yet, and the end of the reply may have cut the last.
 	for i := 2; i < len(stepTokens)-1; i++ {
-		hits, before := stepTokens[i]-1, &t.afterMiss
+		hits := stepTokens[i] - 1
+		before := &t.afterMiss
 		if stepTokens[i-1] > k {
 			before = &t.afterGap
 		}
@@ -45,16 +46,18 @@ func (t transitions) fit(prior chain) chain {
 			afterHit[next] += hits
 			afterMiss[next] += gaps - hits
 		}
-		c = chain{shrunk(afterHit[1], afterHit[0]+afterHit[1], prior.afterHit), shrunk(afterMiss[1], afterMiss[0]+afterMiss[1], prior.afterMiss)}
+		c.afterHit = shrunk(afterHit[1], afterHit[0]+afterHit[1], prior.afterHit)
+		c.afterMiss = shrunk(afterMiss[1], afterMiss[0]+afterMiss[1], prior.afterMiss)
 	}
 	return c
 }
 
+// shrunk is hits/trials drawn towards a prior rate, as if priorWeight more trials had shown that rate.
 func shrunk(hits, trials, prior float64) float64 {
 	return (hits + priorWeight*prior) / (trials + priorWeight)
 }
 
-// gap is the chance that a gap hides a hit, given the token that follows it.
+// gap is the chance that a gap hides a hit, given the token that follows it, by Bayes' rule.
 func (c chain) gap(nextIsHit bool) float64 {
 	viaHit, viaMiss := c.afterHit, c.afterMiss
 	if !nextIsHit {
@@ -105,7 +108,8 @@ type curve []float64
 func (c curve) tau(k int, further float64) float64 {
 	total, share := 0.0, 0.0
 	for drafts := range k + 1 {
-		if share *= further; drafts < len(c) {
+		share *= further
+		if drafts < len(c) {
 			share = c[drafts]
 		}
 		total += share

@@ -13,18 +13,22 @@ func Check(baseline, candidate specdecode.Run) (warnings specdecode.Warnings, er
 		return nil, incomparable(baseline, candidate, problem)
 	}
 	if d := baseline.Setup.Difference(candidate.Setup, specdecode.OfModelID); d != nil {
-		warnings.Addf(specdecode.SetupDiffers, "%s measured the model %s, and %s measured %s", baseline.Name, d.First, candidate.Name, d.Second)
+		warnings.Addf(specdecode.SetupDiffers, "%s measured the model %s, and %s measured %s",
+			baseline.Name, d.First, candidate.Name, d.Second)
 	}
 	if baseline.Workload.Request == nil || candidate.Workload.Request == nil {
 		warnings.Addf(specdecode.SettingsUnknown, "the Python script's files hold neither settings nor prompts: "+
-			"%s and %s are paired by category and id, and you must know that they asked the same", baseline.Name, candidate.Name)
+			"%s and %s are paired by category and id, and you must know that they asked the same",
+			baseline.Name, candidate.Name)
 	} else if baseline.Workload.Logprobs() != candidate.Workload.Logprobs() {
 		warnings.Addf(specdecode.SetupDiffers,
-			"only one of %s and %s asked for logprobs, which take time: that is part of any change in speed", baseline.Name, candidate.Name)
+			"only one of %s and %s asked for logprobs, which take time: that is part of any change in speed",
+			baseline.Name, candidate.Name)
 	}
 	if baseline.Overall.StepsSource == specdecode.FromStream || candidate.Overall.StepsSource == specdecode.FromStream {
 		warnings.Addf(specdecode.StepsEstimated,
-			"steps were counted from the stream, so tokens per step and step time are too high wherever it merged steps")
+			"steps were counted from the stream, "+
+				"so tokens per step and step time are too high wherever it merged steps")
 	}
 	return warnings, nil
 }
@@ -35,9 +39,11 @@ func incomparable(baseline, candidate specdecode.Run, problem string) error {
 
 // Caveats are those of a run's own warnings that bear on a comparison.
 func Caveats(run specdecode.Run) []specdecode.Warning {
-	bearing := []specdecode.Code{specdecode.LoopingOutput, specdecode.BlankOutput, specdecode.BufferedStream,
+	relevant := []specdecode.Code{specdecode.LoopingOutput, specdecode.BlankOutput, specdecode.BufferedStream,
 		specdecode.SyntheticWorkload, specdecode.ClientLag, specdecode.LossyAcceptance}
-	return slices.DeleteFunc(slices.Clone(run.Warnings), func(w specdecode.Warning) bool { return !slices.Contains(bearing, w.Code) })
+	return slices.DeleteFunc(slices.Clone(run.Warnings), func(w specdecode.Warning) bool {
+		return !slices.Contains(relevant, w.Code)
+	})
 }
 
 // FindBaseline gives the index of the only run of the same model without speculation, or -1. One model can be
@@ -45,7 +51,8 @@ func Caveats(run specdecode.Run) []specdecode.Warning {
 func FindBaseline(run specdecode.Run, among []specdecode.Run) int {
 	var plain []int
 	for i, other := range among {
-		if other.Setup.Speculation == specdecode.SpeculationOff && run.Setup.Difference(other.Setup, specdecode.OfModel) == nil {
+		sameModel := run.Setup.Difference(other.Setup, specdecode.OfModel) == nil
+		if sameModel && other.Setup.Speculation == specdecode.SpeculationOff {
 			plain = append(plain, i)
 		}
 	}

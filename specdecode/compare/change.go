@@ -51,12 +51,16 @@ func pairedChange(p specdecode.Pairing) Change {
 	alike := p.Where(specdecode.Pair.Alike)
 	timed := alike.Where(specdecode.Pair.Undisturbed)
 	c := changeOf(alike.Samples, timed.Samples)
-	c.Prompts, c.Causes = len(alike.Prompts()), causesOf(timed)
+	c.Prompts = len(alike.Prompts())
+	c.Causes = causesOf(timed)
 	return c
 }
 
+// sampler gives the prompts that a figure is computed from.
+type sampler = func(specdecode.Ratio) []specdecode.PairedPrompt
+
 // changeOf takes the samples for a figure from counted, or from timed if it rests on a clock.
-func changeOf(counted, timed func(specdecode.Ratio) []specdecode.PairedPrompt) Change {
+func changeOf(counted, timed sampler) Change {
 	var c Change
 	c.Speedup, c.CI.Speedup = ratioOf(timed, specdecode.TokensPerSecond)
 	c.DecodeSpeedup, c.CI.DecodeSpeedup = ratioOf(timed, specdecode.DecodeTokensPerSecond)
@@ -71,7 +75,7 @@ func changeOf(counted, timed func(specdecode.Ratio) []specdecode.PairedPrompt) C
 func replyLength(r *specdecode.Record) (float64, float64) { return float64(r.Tokens), 1 }
 
 // ratioOf jackknifes the logarithm, so that swapping the runs inverts the interval.
-func ratioOf(prompts func(specdecode.Ratio) []specdecode.PairedPrompt, f specdecode.Ratio) (*float64, *stats.Interval) {
+func ratioOf(prompts sampler, f specdecode.Ratio) (*float64, *stats.Interval) {
 	var samples []stats.Sample
 	for _, prompt := range prompts(f) {
 		sums := make([]float64, 4)
@@ -82,7 +86,8 @@ func ratioOf(prompts func(specdecode.Ratio) []specdecode.PairedPrompt, f specdec
 	if len(samples) == 0 {
 		return nil, nil
 	}
-	return stats.Jackknife(samples, func(s []float64) float64 { return math.Log((s[2] / s[3]) / (s[0] / s[1])) }).Exp()
+	logRatio := func(s []float64) float64 { return math.Log((s[2] / s[3]) / (s[0] / s[1])) }
+	return stats.Jackknife(samples, logRatio).Exp()
 }
 
 func causesOf(p specdecode.Pairing) *Causes {
@@ -93,14 +98,17 @@ func causesOf(p specdecode.Pairing) *Causes {
 	var b, c totals
 	add := func(t *totals, r *specdecode.Record) {
 		decoded, decodeSeconds := specdecode.DecodeTokensPerSecond(r)
-		*t = totals{t.tokens + float64(r.Tokens), t.seconds + r.Seconds, t.decoded + decoded, t.decodeSeconds + decodeSeconds}
+		*t = totals{t.tokens + float64(r.Tokens), t.seconds + r.Seconds,
+			t.decoded + decoded, t.decodeSeconds + decodeSeconds}
 	}
 	for _, one := range p.Pairs {
 		add(&b, one.Baseline)
 		add(&c, one.Candidate)
 	}
-	decoding := b.decoded * c.decodeSeconds / c.decoded // the baseline's replies at the candidate's pace
-	withDecode, withWait := b.seconds-b.decodeSeconds+decoding, c.seconds-c.decodeSeconds+decoding
+	// The time that the baseline's replies would take at the candidate's pace, and then with its waits too.
+	decoding := b.decoded * c.decodeSeconds / c.decoded
+	withDecode := b.seconds - b.decodeSeconds + decoding
+	withWait := c.seconds - c.decodeSeconds + decoding
 	causes := Causes{b.seconds / withDecode, withDecode / withWait, (c.tokens / c.seconds) / (b.tokens / withWait)}
 	if !stats.Finite(causes.Decode * causes.FirstToken * causes.ReplyLength) {
 		return nil

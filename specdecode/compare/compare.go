@@ -49,7 +49,8 @@ func Runs(baseline specdecode.Run, candidates ...specdecode.Run) (Comparison, er
 		}
 		c.Warnings.Add("", warnings...)
 		candidate := &Candidate{Name: run.Name, Run: run, Interleaved: specdecode.Interleaved(baseline, run)}
-		fill, remedy := candidate.compareRecords, ". `speceval run --baseline-target` gives an interval that can be trusted"
+		fill := candidate.compareRecords
+		remedy := ". `speceval run --baseline-target` gives an interval that can be trusted"
 		if run.Workload.Load {
 			fill, remedy = candidate.compareLevels, ""
 		}
@@ -59,7 +60,8 @@ func Runs(baseline specdecode.Run, candidates ...specdecode.Run) (Comparison, er
 		c.Warnings.Add(run.Name, slices.Concat(Caveats(run), warnings)...)
 		if !candidate.Interleaved {
 			c.Warnings.Addf(specdecode.SeparateRuns,
-				"separate runs of one server can differ in speed, so a change under %.0f%% is not marked as real%s", 100*stats.RunNoise, remedy)
+				"separate runs of one server can differ in speed, so a change under %.0f%% is not marked as real%s",
+				100*stats.RunNoise, remedy)
 		}
 		c.Candidates = append(c.Candidates, candidate)
 	}
@@ -76,8 +78,10 @@ func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings
 	if p.Requests() == 0 {
 		return nil, errors.New("they have no finished request in common")
 	}
-	c.Overall, c.Outputs = new(pairedChange(p)), new(outputsOf(p, baseline.Workload.Greedy()))
-	if baseline.Workload.Request == nil || c.Run.Workload.Request == nil { // the Python script has only the overall tau
+	c.Overall = new(pairedChange(p))
+	c.Outputs = new(outputsOf(p, baseline.Workload.Greedy()))
+	// The Python script's files have only the overall tau.
+	if baseline.Workload.Request == nil || c.Run.Workload.Request == nil {
 		c.Overall.TauRatio = specdecode.RatioOf(c.Run.Overall.Tau, baseline.Overall.Tau)
 	}
 	c.Categories = map[string]Change{}
@@ -87,12 +91,14 @@ func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings
 	}
 	objection := Object(baseline, c.Run)
 	c.Drifted = objection == Drift
-	c.Judgement = judge(c.Overall.Speedup, stats.Significant(c.Overall.Speedup, c.Overall.CI.Speedup, c.Noise()), objection)
+	significant := stats.Significant(c.Overall.Speedup, c.Overall.CI.Speedup, c.Noise())
+	c.Judgement = judge(c.Overall.Speedup, significant, objection)
 
 	warnings := p.Warnings()
 	if most := max(len(baseline.Records), len(c.Run.Records)); p.Requests() < most {
-		warnings.Addf(specdecode.PartlyCompared, "only %d of %d requests are in both runs, and the rest are in no ratio: "+
-			"one run is unfinished, or has fewer repeats or turns", p.Requests(), most)
+		warnings.Addf(specdecode.PartlyCompared,
+			"only %d of %d requests are in both runs, and the rest are in no ratio: "+
+				"one run is unfinished, or has fewer repeats or turns", p.Requests(), most)
 	}
 	return warnings, nil
 }
@@ -119,7 +125,7 @@ func Rank(candidates []*Candidate) *Ranking {
 	if len(candidates) < 2 || candidates[0].Overall == nil {
 		return nil
 	}
-	merit := func(c *Candidate) float64 {
+	score := func(c *Candidate) float64 {
 		speedup := *cmp.Or(c.Overall.Speedup, new(0.0))
 		if c.Excluded() {
 			return -1 / (1 + speedup) // below every other, and still in order of speed
@@ -127,7 +133,7 @@ func Rank(candidates []*Candidate) *Ranking {
 		return speedup
 	}
 	order := slices.Clone(candidates)
-	slices.SortStableFunc(order, func(a, b *Candidate) int { return cmp.Compare(merit(b), merit(a)) })
+	slices.SortStableFunc(order, func(a, b *Candidate) int { return cmp.Compare(score(b), score(a)) })
 	lead := Records(order[1].Run.Records, order[0].Run.Records)
 	return &Ranking{order, stats.Significant(lead.Speedup, lead.CI.Speedup, stats.RunNoise)}
 }

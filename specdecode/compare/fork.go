@@ -2,6 +2,7 @@ package compare
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -74,7 +75,8 @@ func outputsOf(p specdecode.Pairing, greedy bool) Outputs {
 			o.Identical++
 		default:
 			fork := FindFork(one, greedy)
-			o.Forked, o.Forks = o.Forked+1, append(o.Forks, fork)
+			o.Forked++
+			o.Forks = append(o.Forks, fork)
 			switch fork.Class {
 			case NearTie:
 				o.NearTies++
@@ -89,20 +91,25 @@ func outputsOf(p specdecode.Pairing, greedy bool) Outputs {
 // FindFork says where two different replies part. It classes the fork only if decoding was greedy.
 func FindFork(p specdecode.Pair, greedy bool) Fork {
 	b := p.Baseline
-	f := Fork{ID: b.ID, Category: b.Category, Turn: b.Turn, Repeat: b.Repeat, BaselineIndex: p.BaselineIndex, CandidateIndex: p.CandidateIndex}
+	f := Fork{ID: b.ID, Category: b.Category, Turn: b.Turn, Repeat: b.Repeat,
+		BaselineIndex: p.BaselineIndex, CandidateIndex: p.CandidateIndex}
 	baseReasoning, baseAnswer := b.Parts()
 	reasoning, answer := p.Candidate.Parts()
-	var before, ours, theirs string
+	var before, ours, theirs string // the Output before the part that differs, and that part in each reply
 	switch {
 	case baseReasoning != reasoning:
-		f.Part, ours, theirs = InReasoning, baseReasoning, reasoning
+		f.Part = InReasoning
+		ours, theirs = baseReasoning, reasoning
 	case baseAnswer != answer:
-		f.Part, before, ours, theirs = InAnswer, reasoning, baseAnswer, answer
+		f.Part, before = InAnswer, reasoning
+		ours, theirs = baseAnswer, answer
 	default:
-		f.Part, before, ours, theirs = InToolCall, b.Output(), spellCalls(b.ToolCalls), spellCalls(p.Candidate.ToolCalls)
+		f.Part, before = InToolCall, b.Output()
+		ours, theirs = spellCalls(b.ToolCalls), spellCalls(p.Candidate.ToolCalls)
 	}
 	shared := sharedPrefix(ours, theirs)
-	f.At, f.BaselineText, f.CandidateText = len(before), excerpt(ours[shared:]), excerpt(theirs[shared:])
+	f.At = len(before)
+	f.BaselineText, f.CandidateText = excerpt(ours[shared:]), excerpt(theirs[shared:])
 	if f.Part == InToolCall {
 		return f
 	}
@@ -138,11 +145,12 @@ func classOf(p specdecode.Pair, f Fork, text string) (ForkClass, *float64) {
 	cut := func(r *specdecode.Record, rest string) bool {
 		return rest == "" && f.At == len(r.Output()) && (r.FinishReason == "length" || len(r.ToolCalls) > 0)
 	}
+	cutShort := cut(p.Baseline, f.BaselineText) || cut(p.Candidate, f.CandidateText)
 	const rounding = 1e-4 // log probabilities are single precision
 	switch {
 	case gap != nil && *gap <= NearTieGap+rounding:
 		return NearTie, gap
-	case gap == nil && (unreadable || nearTies >= fullList || cut(p.Baseline, f.BaselineText) || cut(p.Candidate, f.CandidateText)):
+	case gap == nil && (unreadable || nearTies >= fullList || cutShort):
 		return "", nil
 	}
 	return Clear, gap
@@ -151,13 +159,15 @@ func classOf(p specdecode.Pair, f Fork, text string) (ForkClass, *float64) {
 // endsPart reports whether a token can end reasoning or a reply without showing in its text.
 func endsPart(token string) bool {
 	token = strings.TrimSpace(token)
-	return token == "" || strings.HasPrefix(token, "<") && strings.HasSuffix(token, ">") || strings.HasPrefix(token, "[") && strings.HasSuffix(token, "]")
+	return token == "" || strings.HasPrefix(token, "<") && strings.HasSuffix(token, ">") ||
+		strings.HasPrefix(token, "[") && strings.HasSuffix(token, "]")
 }
 
 // partOfCharacter reports whether a token may be the first bytes of text, which JSON cannot spell.
 func partOfCharacter(token, text string) bool {
 	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(text, " "))
-	return first >= utf8.RuneSelf && first != utf8.RuneError && (strings.TrimSpace(token) == "" || strings.ContainsRune(token, utf8.RuneError))
+	return first >= utf8.RuneSelf && first != utf8.RuneError &&
+		(strings.TrimSpace(token) == "" || strings.ContainsRune(token, utf8.RuneError))
 }
 
 // sharedPrefix is the length in bytes of the whole characters that two texts begin with.
@@ -174,13 +184,7 @@ func sharedPrefix(a, b string) int {
 
 func excerpt(text string) string {
 	const characters = 40
-	seen := 0
-	for at := range text {
-		if seen++; seen > characters {
-			return text[:at]
-		}
-	}
-	return text
+	return fmt.Sprintf("%.*s", characters, text)
 }
 
 func spellCalls(calls []specdecode.ToolCall) string {

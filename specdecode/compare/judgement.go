@@ -37,7 +37,7 @@ func Drifted(lighter, heavier specdecode.Run) *float64 {
 		return nil
 	}
 	// Load tests have no records here: under load, quicker replies mean smaller batches and so quicker steps.
-	timed := specdecode.PairRecords(lighter.Records, heavier.Records).Where(specdecode.Pair.Alike).Where(specdecode.Pair.Undisturbed)
+	timed := specdecode.PairRecords(lighter.Records, heavier.Records).Timed()
 	ratio, interval := ratioOf(timed.Samples, specdecode.StepMS)
 	if ratio == nil || *ratio > 1 {
 		return nil
@@ -53,13 +53,14 @@ func Drifted(lighter, heavier specdecode.Run) *float64 {
 // Broken counts the requests that failed, looped or were blank.
 type Broken struct{ Count, Of int }
 
-// Share is 0 of no requests.
+// Share is Count over Of, or 0 if there were no requests.
 func (b Broken) Share() float64 { return float64(b.Count) / float64(max(b.Of, 1)) }
 
 // CountBroken goes through a run, or all the levels of a load test.
 func CountBroken(run specdecode.Run) (b Broken) {
 	for _, level := range append([]specdecode.Level{{Records: run.Records}}, run.Levels...) {
-		b.Count, b.Of = b.Count+level.Failed, b.Of+level.Failed+len(level.Records)
+		b.Count += level.Failed
+		b.Of += level.Failed + len(level.Records)
 		for i := range level.Records {
 			if level.Records[i].Degenerate() {
 				b.Count++

@@ -48,7 +48,8 @@ func levelChange(baseline, candidate specdecode.Level) LevelChange {
 	}
 	prefer(&c.Speedup, &c.CI.Speedup, specdecode.RatioOf(candidate.TokensPerS, baseline.TokensPerS))
 	prefer(&c.TauRatio, &c.CI.TauRatio, specdecode.RatioOf(candidate.Tau, baseline.Tau))
-	prefer(&c.TokensPerStepRatio, &c.CI.TokensPerStepRatio, specdecode.RatioOf(candidate.TokensPerStep, baseline.TokensPerStep))
+	prefer(&c.TokensPerStepRatio, &c.CI.TokensPerStepRatio,
+		specdecode.RatioOf(candidate.TokensPerStep, baseline.TokensPerStep))
 	prefer(&c.StepTimeRatio, &c.CI.StepTimeRatio, specdecode.RatioOf(candidate.StepMS, baseline.StepMS))
 	return c
 }
@@ -71,11 +72,13 @@ func (c *Candidate) compareLevels(baseline specdecode.Run) (warnings specdecode.
 		now := c.Run.Levels[i]
 		change := levelChange(before, now)
 		objection := Object(atLevel(baseline, before), atLevel(c.Run, now))
-		change.Judgement = judge(change.Speedup, SignificantAtLevel(change.Speedup, change.CI.Speedup, stats.RunNoise), objection)
+		significant := SignificantAtLevel(change.Speedup, change.CI.Speedup, stats.RunNoise)
+		change.Judgement = judge(change.Speedup, significant, objection)
 		change.Broken = objection == BrokenReplies
 		c.Levels = append(c.Levels, change)
 		if before.Failed+now.Failed > 0 {
-			warnings.Addf(specdecode.PartlyCompared, "at %s, %s failed (%d in the baseline), and only the rest are compared",
+			warnings.Addf(specdecode.PartlyCompared,
+				"at %s, %s failed (%d in the baseline), and only the rest are compared",
 				now.Name(), specdecode.Plural(now.Failed, "request"), before.Failed)
 		}
 	}
@@ -83,7 +86,8 @@ func (c *Candidate) compareLevels(baseline specdecode.Run) (warnings specdecode.
 		return nil, errors.New("they have no level in common: use the same --concurrency and --rate")
 	}
 	if len(c.Levels) < max(len(baseline.Levels), len(c.Run.Levels)) {
-		warnings.Addf(specdecode.PartlyCompared, "it has %s and the baseline %d, and only the %d in both can be compared",
+		warnings.Addf(specdecode.PartlyCompared,
+			"it has %s and the baseline %d, and only the %d in both can be compared",
 			specdecode.Plural(len(c.Run.Levels), "level"), len(baseline.Levels), len(c.Levels))
 	}
 	slices.SortStableFunc(c.Levels, func(a, b LevelChange) int {

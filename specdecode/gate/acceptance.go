@@ -38,7 +38,7 @@ type shift struct {
 
 // shiftOf is false if no prompt has the figure in both runs.
 func (g *Gate) shiftOf(p specdecode.Pairing, f specdecode.Ratio) (shift, bool) {
-	s, weights := shift{allExact: true}, 0.0
+	s := shift{allExact: true}
 	var samples []stats.Sample
 	for _, prompt := range p.Samples(f) {
 		before, weight := f.Over(prompt.Baseline)
@@ -47,7 +47,7 @@ func (g *Gate) shiftOf(p specdecode.Pairing, f specdecode.Ratio) (shift, bool) {
 		if !stats.Finite(change) {
 			continue
 		}
-		samples, weights = append(samples, stats.Sample{Stratum: prompt.Category, Sums: []float64{weight * change, weight}}), weights+weight
+		samples = append(samples, stats.Sample{Stratum: prompt.Category, Sums: []float64{weight * change, weight}})
 		if g.repeatsExactly(p, prompt) {
 			s.exact += weight * change
 		} else {
@@ -61,7 +61,8 @@ func (g *Gate) shiftOf(p specdecode.Pairing, f specdecode.Ratio) (shift, bool) {
 		return s, false
 	}
 	s.Estimate = stats.Jackknife(samples, stats.Quotient)
-	s.prompts, s.exact = len(samples), s.exact/weights
+	s.prompts = len(samples)
+	s.exact /= stats.Total(samples)[1] // the sum of the weights
 	return s, true
 }
 
@@ -81,7 +82,8 @@ func estimated(p specdecode.Pair) bool {
 }
 
 func (g *Gate) acceptanceChecks(p specdecode.Pairing, at stage) []finding {
-	steps, taus := metric{"tokens_per_step", "tokens per step", specdecode.TokensPerStep}, metric{"tau", "tau", tauOrOne}
+	steps := metric{"tokens_per_step", "tokens per step", specdecode.TokensPerStep}
+	taus := metric{"tau", "tau", tauOrOne}
 	withSteps, withTau := p.Having(steps.of).Requests(), p.Having(taus.of).Requests()
 	expected := p.Where(func(one specdecode.Pair) bool {
 		return steps.of.Known(one.Baseline) || specdecode.Ratio(specdecode.Tau).Known(one.Baseline)
@@ -89,7 +91,8 @@ func (g *Gate) acceptanceChecks(p specdecode.Pairing, at stage) []finding {
 	switch judged := max(withSteps, withTau); {
 	case 2*judged < expected || judged == 0 && at.last:
 		return []finding{newFinding(steps.name, specdecode.Invalid, fmt.Sprintf(
-			"only %d of %s can be judged by steps or tau in both runs: check that the server's metrics are reachable, as they were for the baseline",
+			"only %d of %s can be judged by steps or tau in both runs: "+
+				"check that the server's metrics are reachable, as they were for the baseline",
 			judged, specdecode.Plural(p.Requests(), "request")))}
 	case judged == 0:
 		return []finding{newFinding(steps.name, specdecode.Inconclusive, "no reply so far can be judged")}
@@ -117,9 +120,10 @@ func (g *Gate) metricChecks(p specdecode.Pairing, m metric, at stage) []finding 
 			add(m.name, part.Category(), part, " in "+part.Category(), false)
 		}
 	}
-	const fewestLong = 4
+	const minLongPrompts = 4
 	length := g.longPromptTokens()
-	if long := p.Where(func(one specdecode.Pair) bool { return one.Baseline.PromptTokens > length }); len(long.Prompts()) >= fewestLong {
+	long := p.Where(func(one specdecode.Pair) bool { return one.Baseline.PromptTokens > length })
+	if len(long.Prompts()) >= minLongPrompts {
 		add(m.name+"_long_prompts", "", long, fmt.Sprintf(" on prompts of over %d tokens", length), false)
 	}
 	return checks
@@ -136,15 +140,17 @@ func (g *Gate) longPromptTokens() int {
 }
 
 func (g *Gate) judgeShift(check finding, s shift, subject string, overall bool, at stage) finding {
-	const collapse = 0.75 // a prompt that keeps less than this is worth naming, and worth looking on for
+	const suspectRatio = 0.75 // a prompt that falls below this is named, and rules out an early pass
 	tolerance := g.limits.Tolerance
 	if !overall {
 		tolerance *= 2
 	}
 	limit := math.Log1p(-tolerance)
 	check.Estimate, check.CI = s.Exp()
-	check.Limit, check.Prompts, check.suspect = new(1-tolerance), s.prompts, s.lowestShift < math.Log(collapse)
-	check.Message = fmt.Sprintf("%s %s over %s, with %.3g%% tolerated", subject, moved(check), specdecode.Plural(s.prompts, "prompt"), 100*tolerance)
+	check.Limit, check.Prompts = new(1-tolerance), s.prompts
+	check.suspect = s.lowestShift < math.Log(suspectRatio)
+	check.Message = fmt.Sprintf("%s %s over %s, with %.3g%% tolerated",
+		subject, describeChange(check), specdecode.Plural(s.prompts, "prompt"), 100*tolerance)
 
 	switch past := s.Value < limit; {
 	case past && s.exact < limit && at.mayPass:
@@ -167,8 +173,8 @@ func (g *Gate) judgeShift(check finding, s shift, subject string, overall bool, 
 	return check
 }
 
-// moved puts a check's ratio into words.
-func moved(c finding) string {
+// describeChange puts a check's ratio into words. It leaves out what would round to 0.0%.
+func describeChange(c finding) string {
 	change := 100 * (*c.Estimate - 1)
 	text := fmt.Sprintf("rose %.1f%%", change)
 	switch {

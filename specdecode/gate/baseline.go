@@ -9,7 +9,7 @@ import (
 	"speceval/specdecode/compare"
 )
 
-// New makes a gate whose reference is the first baseline. The others must be nights of the same set-up.
+// New makes a gate whose reference is the first baseline. The others must be runs of the same set-up.
 func New(baselines []specdecode.Run, limits Limits) (*Gate, error) {
 	first := baselines[0]
 	for i, run := range baselines {
@@ -17,19 +17,22 @@ func New(baselines []specdecode.Run, limits Limits) (*Gate, error) {
 			return nil, fmt.Errorf("%s cannot be a baseline: %w", run.Name, err)
 		}
 	}
-	g := &Gate{baseline: first, limits: limits, looks: planLooks(first.Records)}
-	if !specdecode.KnownInAny(specdecode.TokensPerStep, first.Records) && !specdecode.KnownInAny(specdecode.Tau, first.Records) {
-		return nil, fmt.Errorf("cannot gate against %s: its requests have neither steps nor tau, so there is no acceptance to judge by: "+
-			"make the baseline with `speceval run` on a server that reports them, or use `speceval compare`", first.Name)
+	if !specdecode.KnownInAny(specdecode.TokensPerStep, first.Records) &&
+		!specdecode.KnownInAny(specdecode.Tau, first.Records) {
+		return nil, fmt.Errorf("cannot gate against %s: its requests have neither steps nor tau, "+
+			"so there is no acceptance to judge by: make the baseline with `speceval run` "+
+			"on a server that reports them, or use `speceval compare`", first.Name)
 	}
-	for _, night := range baselines[1:] {
-		if _, err := compare.Check(first, night); err != nil {
+	g := &Gate{baseline: first, limits: limits, looks: planLooks(first.Records)}
+	for _, other := range baselines[1:] {
+		if _, err := compare.Check(first, other); err != nil {
 			return nil, err
 		}
-		if d := first.Setup.Difference(night.Setup, specdecode.OfSpeculation|specdecode.OfDraftLength); d != nil {
-			return nil, fmt.Errorf("%s has %s=%s, and %s has %[2]s=%[5]s: a gate watches one set-up", first.Name, d.Name, d.First, night.Name, d.Second)
+		if d := first.Setup.Difference(other.Setup, specdecode.OfSpeculation|specdecode.OfDraftLength); d != nil {
+			return nil, fmt.Errorf("%s has %s=%s, and %s has %[2]s=%[5]s: a gate watches one set-up",
+				first.Name, d.Name, d.First, other.Name, d.Second)
 		}
-		g.nights = append(g.nights, night.Records)
+		g.otherBaselines = append(g.otherBaselines, other.Records)
 	}
 	return g, nil
 }

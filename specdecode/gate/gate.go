@@ -16,7 +16,7 @@ type Judgement struct {
 	Verdict       specdecode.Verdict `json:"verdict"`
 	PromptsUsed   int                `json:"prompts_used"`
 	TokensUsed    int                `json:"tokens_used"`
-	PromptsNeeded int                `json:"prompts_needed,omitempty"` // about how many would settle an inconclusive verdict
+	PromptsNeeded int                `json:"prompts_needed,omitempty"` // roughly, to settle an inconclusive verdict
 	Checks        []specdecode.Check `json:"checks"`
 
 	suspect bool
@@ -50,10 +50,10 @@ const (
 
 // Gate judges one candidate against a baseline, as it is measured or afterwards.
 type Gate struct {
-	baseline specdecode.Run
-	nights   [][]specdecode.Record // further baselines, which show how speed varies
-	limits   Limits
-	looks    []look // those still to come
+	baseline       specdecode.Run
+	otherBaselines [][]specdecode.Record // they show how speed varies
+	limits         Limits
+	looks          []look // those still to come
 }
 
 // look is a point at which the answer may be clear: every category has reached some depth.
@@ -77,7 +77,8 @@ func planLooks(baseline []specdecode.Record) []look {
 				depth := len(depthOf)
 				depthOf[id] = depth
 				if depth == len(requests) {
-					requests, prompts = append(requests, 0), append(prompts, 0)
+					requests = append(requests, 0)
+					prompts = append(prompts, 0)
 				}
 				prompts[depth]++
 			}
@@ -103,7 +104,8 @@ func (g *Gate) Look(candidate specdecode.Run) (*Judgement, error) {
 	if err := g.checkSetup(candidate.Setup); err != nil {
 		return nil, err
 	}
-	if candidate.Setup.Speculation == specdecode.SpeculationOff && g.baseline.Setup.Speculation == specdecode.SpeculationOn {
+	before, now := g.baseline.Setup.Speculation, candidate.Setup.Speculation
+	if before == specdecode.SpeculationOn && now == specdecode.SpeculationOff {
 		return new(conclude(candidate.Records, g.speculationCheck(candidate.Setup, specdecode.Pairing{}))), nil
 	}
 	var due *look
@@ -160,10 +162,13 @@ func (g *Gate) judge(candidate specdecode.Run, at stage) Judgement {
 	checks := []finding{g.speculationCheck(candidate.Setup, p)}
 	if checks[0].Verdict != specdecode.Regression {
 		alike := p.Where(specdecode.Pair.Alike)
-		checks = slices.Concat(checks, g.acceptanceChecks(alike, at), []finding{g.speedCheck(alike, at)})
+		checks = slices.Concat(checks, g.acceptanceChecks(alike, at), []finding{g.speedCheck(p, at)})
 	}
-	return conclude(candidate.Records, append(checks,
-		g.flagCheck(p, specdecode.LoopingOutput, "ended in a loop"), g.flagCheck(p, specdecode.BlankOutput, "gave no text"), g.forkCheck(p))...)
+	checks = append(checks,
+		g.flagCheck(p, specdecode.LoopingOutput, "ended in a loop"),
+		g.flagCheck(p, specdecode.BlankOutput, "gave no text"),
+		g.forkCheck(p))
+	return conclude(candidate.Records, checks...)
 }
 
 func conclude(records []specdecode.Record, checks ...finding) Judgement {
@@ -174,48 +179,51 @@ func conclude(records []specdecode.Record, checks ...finding) Judgement {
 		prompts[cmp.Or(records[i].PromptHash, string(records[i].ID))] = true
 	}
 	j.PromptsUsed = len(prompts)
-	severity := []specdecode.Verdict{specdecode.Skipped, specdecode.Pass, specdecode.Inconclusive, specdecode.Invalid, specdecode.Regression}
+	severity := []specdecode.Verdict{
+		specdecode.Skipped, specdecode.Pass, specdecode.Inconclusive, specdecode.Invalid, specdecode.Regression,
+	}
 	growth := 0.0
 	for _, check := range checks {
 		if slices.Index(severity, check.Verdict) > slices.Index(severity, j.Verdict) {
 			j.Verdict = check.Verdict
 		}
 		j.Checks = append(j.Checks, check.Check)
-		growth, j.suspect = max(growth, check.growth), j.suspect || check.suspect
+		growth = max(growth, check.growth)
+		j.suspect = j.suspect || check.suspect
 	}
 	if j.Verdict == specdecode.Inconclusive {
 		// The estimate is rough: it asks for a quarter more at least, and stops at what anyone would run.
-		const mostGrowth, fewest = 100, 8
-		j.PromptsNeeded = max(fewest, int(float64(j.PromptsUsed)*min(max(growth, 1.25), mostGrowth))+1)
+		const minGrowth, maxGrowth, minPrompts = 1.25, 100, 8
+		j.PromptsNeeded = max(minPrompts, int(float64(j.PromptsUsed)*min(max(growth, minGrowth), maxGrowth))+1)
 	}
 	return j
 }
 
 func (g *Gate) speculationCheck(setup specdecode.Setup, p specdecode.Pairing) finding {
-	var before, now, counted bool
-	for _, one := range p.Pairs {
-		before, now, counted = before || one.Baseline.Drafted(), now || one.Candidate.Drafted(), counted || one.Candidate.Spec != nil
-	}
-	check := finding{Check: specdecode.Check{Name: "speculation", Verdict: specdecode.Regression}}
+	const name = "speculation"
+	before := slices.ContainsFunc(p.Pairs, func(one specdecode.Pair) bool { return one.Baseline.Drafted() })
+	now := slices.ContainsFunc(p.Pairs, func(one specdecode.Pair) bool { return one.Candidate.Drafted() })
+	counted := slices.ContainsFunc(p.Pairs, func(one specdecode.Pair) bool { return one.Candidate.Spec != nil })
 	switch {
 	case g.baseline.Setup.Speculation != specdecode.SpeculationOn:
-		check.Verdict, check.Message = specdecode.Skipped, "the baseline shows no drafts"
+		return newFinding(name, specdecode.Skipped, "the baseline shows no drafts")
 	case now:
-		check.Verdict, check.Message = specdecode.Pass, "the server drafts"
+		return newFinding(name, specdecode.Pass, "the server drafts")
 	case setup.Speculation == specdecode.SpeculationOff:
-		check.Message = "speculation is off: the baseline's server drafted, and this one does not"
-	case before && counted:
-		check.Message = "speculation is off: the server drafted nothing for " + specdecode.Plural(len(p.Names()), "prompt") + " on which the baseline's drafted"
+		return newFinding(name, specdecode.Regression,
+			"speculation is off: the baseline's server drafted, and this one does not")
 	case !before:
-		check.Verdict, check.Message = specdecode.Skipped, "the baseline shows no drafts"
-	default:
-		check.Verdict, check.Message = specdecode.Skipped, "the server shows no drafts, and does not say whether it speculates"
+		return newFinding(name, specdecode.Skipped, "the baseline shows no drafts")
+	case counted:
+		return newFinding(name, specdecode.Regression, "speculation is off: the server drafted nothing for "+
+			specdecode.Plural(len(p.Names()), "prompt")+" on which the baseline's drafted")
 	}
-	return check
+	return newFinding(name, specdecode.Skipped, "the server shows no drafts, and does not say whether it speculates")
 }
 
 // Warnings is what a reader of a judgement must know of the two runs.
 func Warnings(baseline, candidate specdecode.Run) []specdecode.Warning {
 	allowed, _ := compare.Check(baseline, candidate) // runs that cannot be compared get no judgement
-	return slices.Concat(allowed, compare.Caveats(candidate), specdecode.PairRecords(baseline.Records, candidate.Records).Warnings())
+	pairing := specdecode.PairRecords(baseline.Records, candidate.Records)
+	return slices.Concat(allowed, compare.Caveats(candidate), pairing.Warnings())
 }

@@ -16,13 +16,9 @@ func (g *Gate) flagCheck(p specdecode.Pairing, code specdecode.Code, did string)
 	flagged := func(records []*specdecode.Record) bool {
 		return slices.ContainsFunc(records, func(r *specdecode.Record) bool { return r.Has(code) })
 	}
-	all, rate := specdecode.ByPrompt(g.baseline.Records), 0.0
-	for _, records := range all {
-		if flagged(records) {
-			rate++
-		}
-	}
-	rate /= float64(len(all))
+	all := specdecode.ByPrompt(g.baseline.Records)
+	unflagged := slices.DeleteFunc(slices.Clone(all), flagged)
+	rate := float64(len(all)-len(unflagged)) / float64(len(all))
 
 	var before, now int
 	var fresh []string
@@ -40,8 +36,12 @@ func (g *Gate) flagCheck(p specdecode.Pairing, code specdecode.Code, did string)
 		}
 	}
 	limit := float64(before) + stats.CountAllowance(len(prompts), rate)
-	check := finding{Check: specdecode.Check{Name: string(code), Verdict: specdecode.Pass, Estimate: new(float64(now)), Limit: &limit, Prompts: len(prompts), IsCount: true,
-		Message: fmt.Sprintf("%d of %s %s, against %d in the baseline", now, specdecode.Plural(len(prompts), "prompt"), did, before)}}
+	check := finding{Check: specdecode.Check{
+		Name: string(code), Verdict: specdecode.Pass,
+		Estimate: new(float64(now)), Limit: &limit, Prompts: len(prompts), IsCount: true,
+		Message: fmt.Sprintf("%d of %s %s, against %d in the baseline",
+			now, specdecode.Plural(len(prompts), "prompt"), did, before),
+	}}
 	if fresh != nil {
 		check.Message += " (new: " + specdecode.ListSome(fresh) + ")"
 	}
@@ -56,7 +56,7 @@ func (g *Gate) flagCheck(p specdecode.Pairing, code specdecode.Code, did string)
 func (g *Gate) forkCheck(p specdecode.Pairing) finding {
 	const (
 		strayRate = 0.02 // of prompts, allowed to fork clearly on a healthy server
-		mostWide  = 1
+		maxWide   = 1    // prompts that fork by more than RivalGap
 	)
 	check := finding{Check: specdecode.Check{Name: "clear_forks", Verdict: specdecode.Skipped, IsCount: true}}
 	p = p.Where(func(one specdecode.Pair) bool { return one.Baseline.Rivals != nil && one.SameQuestion() })
@@ -82,15 +82,19 @@ func (g *Gate) forkCheck(p specdecode.Pairing) finding {
 	}
 	check.Prompts = len(p.Prompts())
 	limit := stats.BinomialLimit(check.Prompts, strayRate, failConfidence)
-	check.Verdict, check.Estimate, check.Limit, check.suspect = specdecode.Pass, new(float64(len(clearForks))), &limit, len(wide) > 0
-	check.Message = fmt.Sprintf("%d of %s forked on a token that the baseline's model clearly would not choose", len(clearForks), specdecode.Plural(check.Prompts, "prompt"))
+	check.Estimate, check.Limit = new(float64(len(clearForks))), &limit
+	check.Verdict, check.suspect = specdecode.Pass, len(wide) > 0
+	check.Message = fmt.Sprintf("%d of %s forked on a token that the baseline's model clearly would not choose",
+		len(clearForks), specdecode.Plural(check.Prompts, "prompt"))
 	if len(wide) > 0 {
-		check.Message += fmt.Sprintf(", %d of them by over %g nat (%d is allowed)", len(wide), specdecode.RivalGap, mostWide)
+		check.Message += fmt.Sprintf(", %d of them by over %g nat (%d is allowed)",
+			len(wide), specdecode.RivalGap, maxWide)
 	}
 	if len(clearForks) > 0 {
-		check.Message += fmt.Sprintf("; the first is %s at byte %d, with %q for %q", first.Name(), first.At, first.CandidateText, first.BaselineText)
+		check.Message += fmt.Sprintf("; the first is %s at byte %d, with %q for %q",
+			first.Name(), first.At, first.CandidateText, first.BaselineText)
 	}
-	if *check.Estimate > limit || len(wide) > mostWide {
+	if *check.Estimate > limit || len(wide) > maxWide {
 		check.Verdict = specdecode.Regression
 	}
 	return check

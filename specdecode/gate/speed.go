@@ -15,29 +15,30 @@ const (
 	// DefaultSpeedTolerance is wide because one baseline cannot show the noise between runs.
 	DefaultSpeedTolerance = 0.20
 
-	fewestNights = 3
-	// A few nights can agree by luck, so their spread never sets a limit below this.
-	leastSpeedTolerance = 0.05
-	nightConfidence     = 0.99
+	minBaselinesForSpread = 3
+	// A few baselines can agree by luck, so their spread never sets a limit below this.
+	minSpeedTolerance = 0.05
+	// spreadConfidence is one-sided: an unchanged server passes the limit in 99 runs of 100.
+	spreadConfidence = 0.99
 )
 
 func (g *Gate) speedCheck(p specdecode.Pairing, at stage) finding {
-	check := finding{Check: specdecode.Check{Name: StepTimeCheck, Verdict: specdecode.Skipped}}
 	if g.limits.IgnoreSpeed {
-		check.Message = "speed is not gated"
-		return check
+		return newFinding(StepTimeCheck, specdecode.Skipped, "speed is not gated")
 	}
-	s, ok := g.shiftOf(p.Where(specdecode.Pair.Undisturbed), specdecode.StepMS)
+	s, ok := g.shiftOf(p.Timed(), specdecode.StepMS)
 	if !ok {
-		check.Message = "no request has a step time in both runs, free of other clients' traffic"
-		return check
+		return newFinding(StepTimeCheck, specdecode.Skipped,
+			"no request has a step time in both runs, free of other clients' traffic")
 	}
+	check := newFinding(StepTimeCheck, specdecode.Pass, "")
 	usual, tolerance, basis := g.speedLimit()
 	s.Value -= usual
 	limit := math.Log1p(tolerance)
 	check.Estimate, check.CI = s.Exp()
 	check.Limit, check.Prompts = new(1+tolerance), s.prompts
-	check.Message = fmt.Sprintf("step time %s over %s, with %.3g%% tolerated%s", moved(check), specdecode.Plural(s.prompts, "prompt"), 100*tolerance, basis)
+	check.Message = fmt.Sprintf("step time %s over %s, with %.3g%% tolerated%s",
+		describeChange(check), specdecode.Plural(s.prompts, "prompt"), 100*tolerance, basis)
 
 	// A slow start must not end the run, so an early failure needs the whole interval past the limit.
 	floor := limit
@@ -57,17 +58,18 @@ func (g *Gate) speedCheck(p specdecode.Pairing, at stage) finding {
 }
 
 // speedLimit gives the baselines' mean log step time relative to the first, and how far above it a
-// candidate may be. With enough baselines that is a prediction bound for one more night.
+// candidate may be. With enough baselines that is a prediction bound for one more run.
 func (g *Gate) speedLimit() (usual, tolerance float64, basis string) {
 	shifts := []float64{0}
-	for _, night := range g.nights {
-		if s, ok := g.shiftOf(specdecode.PairRecords(g.baseline.Records, night).Where(specdecode.Pair.Alike).Where(specdecode.Pair.Undisturbed), specdecode.StepMS); ok {
+	for _, records := range g.otherBaselines {
+		if s, ok := g.shiftOf(specdecode.PairRecords(g.baseline.Records, records).Timed(), specdecode.StepMS); ok {
 			shifts = append(shifts, s.Value)
 		}
 	}
 	next := stats.PredictNext(shifts)
-	if len(shifts) < fewestNights || g.limits.SpeedTolerance > 0 {
+	if len(shifts) < minBaselinesForSpread || g.limits.SpeedTolerance > 0 {
 		return next.Value, cmp.Or(g.limits.SpeedTolerance, DefaultSpeedTolerance), ""
 	}
-	return next.Value, max(leastSpeedTolerance, math.Expm1(next.Margin(nightConfidence))), fmt.Sprintf(", going by the spread of %d baselines", len(shifts))
+	tolerance = max(minSpeedTolerance, math.Expm1(next.Margin(spreadConfidence)))
+	return next.Value, tolerance, fmt.Sprintf(", going by the spread of %d baselines", len(shifts))
 }

@@ -11,7 +11,7 @@ import (
 
 // Trends lists each series of three days or more, as indices of runs, oldest first.
 func Trends(runs []specdecode.Run) [][]int {
-	const fewestDays = 3
+	const minDays = 3
 	var dated []int
 	for i, run := range runs {
 		if !run.Started.IsZero() && !run.Workload.Unfinished {
@@ -23,19 +23,21 @@ func Trends(runs []specdecode.Run) [][]int {
 	for _, i := range dated {
 		at := slices.IndexFunc(trends, func(trend []int) bool { return sameSeries(runs[trend[0]], runs[i]) })
 		if at < 0 {
-			at, trends = len(trends), append(trends, nil)
+			trends = append(trends, []int{i})
+		} else {
+			trends[at] = append(trends[at], i)
 		}
-		trends[at] = append(trends[at], i)
 	}
 	return slices.DeleteFunc(trends, func(trend []int) bool {
-		return len(stats.GroupBy(trend, func(i int) string { return Day(runs[i]) })) < fewestDays
+		return len(stats.GroupBy(trend, func(i int) string { return Day(runs[i]) })) < minDays
 	})
 }
 
 // sameSeries lets the engine change, since what an upgrade did is what a series is for.
 func sameSeries(a, b specdecode.Run) bool {
 	const aspects = specdecode.OfModel | specdecode.OfSpeculation | specdecode.OfDraftLength | specdecode.OfDrafter
-	return a.Setup.Difference(b.Setup, aspects|specdecode.Strictly) == nil && a.Workload.Difference(b.Workload, specdecode.Comparable) == ""
+	return a.Setup.Difference(b.Setup, aspects|specdecode.Strictly) == nil &&
+		a.Workload.Difference(b.Workload, specdecode.Comparable) == ""
 }
 
 // Day is the date on which a run started, in UTC.

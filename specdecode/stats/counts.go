@@ -9,7 +9,8 @@ import (
 // BinomialLimit is the most events that chance explains, at the given one-sided confidence, in so many
 // independent trials that each have the given rate.
 func BinomialLimit(trials int, rate, confidence float64) float64 {
-	limit, events := 0.0, distuv.Binomial{N: float64(trials), P: rate}
+	events := distuv.Binomial{N: float64(trials), P: rate}
+	limit := 0.0
 	for limit < events.N && events.CDF(limit) < confidence {
 		limit++
 	}

@@ -26,7 +26,8 @@ type Tally map[int]int
 func (t Tally) Distribution(scale float64) *Distribution {
 	var values, weights []float64
 	for _, number := range slices.Sorted(maps.Keys(t)) {
-		values, weights = append(values, float64(number)*scale), append(weights, float64(t[number]))
+		values = append(values, float64(number)*scale)
+		weights = append(weights, float64(t[number]))
 	}
 	return Distribute(values, weights)
 }

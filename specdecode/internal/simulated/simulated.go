@@ -34,7 +34,8 @@ func Prompts(rng *rand.Rand, count, categories int) []Prompt {
 	prompts := make([]Prompt, count)
 	for i := range prompts {
 		category := i % categories
-		prompts[i] = Prompt{i, category, 256 + rng.IntN(513), min(0.99, simAcceptance[category]+simPromptSD*rng.NormFloat64())}
+		tokens := 256 + rng.IntN(513)
+		prompts[i] = Prompt{i, category, tokens, min(0.99, simAcceptance[category]+simPromptSD*rng.NormFloat64())}
 	}
 	return prompts
 }
@@ -48,7 +49,9 @@ func (p Prompt) Answer(rng *rand.Rand, text string) specdecode.Record {
 		}
 	}
 	name := strconv.Itoa(p.number)
-	return WithSteps(specdecode.Record{ID: []byte(name), Category: Categories[p.Category], PromptHash: name, Tokens: p.Tokens, Text: text}, steps, accepted)
+	r := specdecode.Record{ID: []byte(name), Category: Categories[p.Category], PromptHash: name,
+		Tokens: p.Tokens, Text: text}
+	return WithSteps(r, steps, accepted)
 }
 
 func (p Prompt) Forked(rng *rand.Rand) specdecode.Record {
@@ -58,7 +61,9 @@ func (p Prompt) Forked(rng *rand.Rand) specdecode.Record {
 
 func WithSteps(r specdecode.Record, steps, accepted int) specdecode.Record {
 	decode := 0.02 * float64(steps)
-	r.Steps, r.StepsSource, r.DecodeSeconds, r.DecodeTokens, r.Seconds = &steps, specdecode.FromCounters, &decode, new(r.Tokens-1), decode+0.1
+	r.Steps, r.StepsSource = &steps, specdecode.FromCounters
+	r.DecodeTokens, r.DecodeSeconds = new(r.Tokens-1), &decode
+	r.Seconds = decode + 0.1
 	r.Spec = &specdecode.Counts{Drafts: &steps, DraftTokens: K * steps, Accepted: accepted}
 	return r
 }
