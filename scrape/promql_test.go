@@ -16,7 +16,8 @@ import (
 
 func TestQueryQuotesMatchers(t *testing.T) {
 	for matcher, want := range map[string]string{
-		`pod=a"} or up{`: `pod="a\"} or up{"`, `pod != "a b"`: `pod!="a b"`, `pod=~a\d+`: `pod=~"a\\d+"`, `pod=`: `pod=""`,
+		`pod=a"} or up{`: `pod="a\"} or up{"`, `pod != "a b"`: `pod!="a b"`,
+		`pod=~a\d+`: `pod=~"a\\d+"`, `pod=`: `pod=""`,
 	} {
 		q, err := engine.Dialects().NewQuery(time.Minute, nil, []string{matcher})
 		if err != nil || !strings.Contains(q.String(), want+"}[1m]") {
@@ -27,7 +28,8 @@ func TestQueryQuotesMatchers(t *testing.T) {
 
 func TestIncreases(t *testing.T) {
 	sample := func(instance, part string, value float64) *model.Sample {
-		return &model.Sample{Metric: model.Metric{"instance": model.LabelValue(instance), "speceval_part": model.LabelValue(part)}, Value: model.SampleValue(value)}
+		labels := model.Metric{"instance": model.LabelValue(instance), "speceval_part": model.LabelValue(part)}
+		return &model.Sample{Metric: labels, Value: model.SampleValue(value)}
 	}
 	q, _ := engine.Dialects().NewQuery(time.Minute, nil, nil)
 	vllm, llama := fmt.Sprint("vllm/", int(scrape.Tokens)), fmt.Sprint("llamacpp/", int(scrape.Tokens))
@@ -41,11 +43,13 @@ func TestIncreases(t *testing.T) {
 	if !errors.Is(got[0].Err, scrape.ErrDown) || *got[0].Delta.Count(scrape.Tokens) != 100 {
 		t.Errorf("a replica that is down keeps what it did: %+v", got[0])
 	}
-	if !errors.Is(got[1].Err, scrape.ErrUnusable) || got[1].Delta.Count(scrape.Tokens) != nil || got[2].Delta.Count(scrape.Tokens) != nil {
+	if !errors.Is(got[1].Err, scrape.ErrUnusable) ||
+		got[1].Delta.Count(scrape.Tokens) != nil || got[2].Delta.Count(scrape.Tokens) != nil {
 		t.Errorf("V0's and rounded counters are not used: %+v", got[1:])
 	}
 	for _, bad := range []*model.Sample{
-		sample("a", vllm, math.NaN()), sample("a", "", 1), sample("a", "vllm/99", 1), sample("a", fmt.Sprint("vllm/", int(scrape.AcceptedPerPos)), 1),
+		sample("a", vllm, math.NaN()), sample("a", "", 1), sample("a", "vllm/99", 1),
+		sample("a", fmt.Sprint("vllm/", int(scrape.AcceptedPerPos)), 1),
 	} {
 		if _, err := q.Increases(model.Vector{bad}); err == nil {
 			t.Errorf("%s was accepted", bad)

@@ -25,7 +25,8 @@ func rank(engine, drafts, proposed int, perPos ...int) string {
 	accepted, page := 0, ""
 	for position, count := range perPos {
 		accepted += count
-		page += fmt.Sprintf("vllm:spec_decode_num_accepted_tokens_per_pos_total{engine=\"%d\",position=\"%d\"} %d\n", engine, position, count)
+		page += fmt.Sprintf("vllm:spec_decode_num_accepted_tokens_per_pos_total{engine=\"%d\",position=\"%d\"} %d\n",
+			engine, position, count)
 	}
 	return page + fmt.Sprintf(`vllm:spec_decode_num_drafts_total{engine="%d"} %d
 vllm:spec_decode_num_draft_tokens_total{engine="%[1]d"} %[3]d
@@ -45,7 +46,8 @@ func parsed(t rapid.TB, pages ...string) (snapshots []scrape.Snapshot) {
 }
 
 func counts(drafts, proposed, accepted int, perPos ...int) *specdecode.Counts {
-	return &specdecode.Counts{Drafts: &drafts, DraftTokens: proposed, Accepted: accepted, AcceptedPerPos: perPos, Source: specdecode.FromCounters}
+	return &specdecode.Counts{Drafts: &drafts, DraftTokens: proposed, Accepted: accepted,
+		AcceptedPerPos: perPos, Source: specdecode.FromCounters}
 }
 
 func TestDiff(t *testing.T) {
@@ -63,12 +65,17 @@ vllm:spec_decode_num_accepted_tokens_total{engine="0"} 1650.0
 vllm:spec_decode_num_accepted_tokens_per_pos_total{engine="0",position="0"} 1.09e3
 vllm:spec_decode_num_accepted_tokens_per_pos_total{engine="0",position="1"} 560.0
 `, counts(100, 300, 150, 90, 60)},
-		"position 10 comes after 9": {idle, idle + rank(0, 11, 121, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1), counts(11, 121, 66, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1)},
-		"ranks are summed":          {rank(0, 7, 14, 1, 1), rank(0, 7, 14, 1, 1) + rank(1, 100, 200, 100, 100) + rank(2, 300, 600, 200, 100), counts(400, 800, 500, 300, 200)},
-		"no speculation":            {idle, idle, nil},
+		"position 10 comes after 9": {idle, idle + rank(0, 11, 121, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1),
+			counts(11, 121, 66, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1)},
+		"ranks are summed": {rank(0, 7, 14, 1, 1),
+			rank(0, 7, 14, 1, 1) + rank(1, 100, 200, 100, 100) + rank(2, 300, 600, 200, 100),
+			counts(400, 800, 500, 300, 200)},
+		"no speculation": {idle, idle, nil},
 		"a lazy engine's missing series is 0": {"mistralrs_sequences_running 0\n",
-			"mistralrs_speculative_drafts_total 4\nmistralrs_speculative_draft_tokens_proposed_total 8\n", counts(4, 8, 0)},
-		"TensorRT-LLM's two families are not added": {"trtllm_num_requests_running 0\n", `trtllm_spec_decode_drafted_tokens_total{token_position="0"} 10
+			"mistralrs_speculative_drafts_total 4\nmistralrs_speculative_draft_tokens_proposed_total 8\n",
+			counts(4, 8, 0)},
+		"TensorRT-LLM's two families are not added": {"trtllm_num_requests_running 0\n",
+			`trtllm_spec_decode_drafted_tokens_total{token_position="0"} 10
 trtllm_spec_decode_drafted_tokens_total{token_position="1"} 9
 trtllm_spec_decode_accepted_tokens_total{token_position="0"} 7
 trtllm_spec_decode_accepted_tokens_total{token_position="1"} 3
@@ -77,7 +84,8 @@ trtllm_spec_decode_num_accepted_tokens_total 10
 `, counts(10, 19, 10, 7, 3)},
 		"rounded totals give nothing": {
 			"llamacpp:spec_decode_num_drafts_total 400000\nllamacpp:spec_decode_num_draft_tokens_total 1.2e+06\n",
-			"llamacpp:spec_decode_num_drafts_total 400011\nllamacpp:spec_decode_num_draft_tokens_total 1.20003e+06\n", nil},
+			"llamacpp:spec_decode_num_drafts_total 400011\n" +
+				"llamacpp:spec_decode_num_draft_tokens_total 1.20003e+06\n", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			delta, err := scrape.Diff(parsed(t, c.before), parsed(t, c.after))
@@ -90,11 +98,13 @@ trtllm_spec_decode_num_accepted_tokens_total 10
 
 func TestDiffNoticesRestarts(t *testing.T) {
 	for name, pages := range map[string][2]string{
-		"a reset from near 0":           {rank(0, 1, 3, 1), rank(0, 0, 0, 0)},
-		"one rank's reset, in a rise":   {rank(0, 5, 5, 5) + rank(1, 5, 5, 5), rank(0, 1, 1, 1) + rank(1, 90, 90, 90)},
-		"a series that is gone":         {rank(0, 5, 5, 5) + rank(1, 5, 5, 5), rank(1, 90, 90, 90)},
-		"counters past their old value": {rank(0, 1, 3, 1) + "process_start_time_seconds 100\n", rank(0, 9, 27, 9) + "process_start_time_seconds 200\n"},
-		"only _created tells":           {rank(0, 1, 3, 1) + "vllm:generation_tokens_created 100\n", rank(0, 9, 27, 9) + "vllm:generation_tokens_created 200\n"},
+		"a reset from near 0":         {rank(0, 1, 3, 1), rank(0, 0, 0, 0)},
+		"one rank's reset, in a rise": {rank(0, 5, 5, 5) + rank(1, 5, 5, 5), rank(0, 1, 1, 1) + rank(1, 90, 90, 90)},
+		"a series that is gone":       {rank(0, 5, 5, 5) + rank(1, 5, 5, 5), rank(1, 90, 90, 90)},
+		"counters past their old value": {rank(0, 1, 3, 1) + "process_start_time_seconds 100\n",
+			rank(0, 9, 27, 9) + "process_start_time_seconds 200\n"},
+		"only _created tells": {rank(0, 1, 3, 1) + "vllm:generation_tokens_created 100\n",
+			rank(0, 9, 27, 9) + "vllm:generation_tokens_created 200\n"},
 	} {
 		if _, err := scrape.Diff(parsed(t, pages[0]), parsed(t, pages[1])); !errors.Is(err, scrape.ErrRestarted) {
 			t.Errorf("%s: got %v", name, err)
@@ -135,9 +145,11 @@ vllm:generation_tokens_total{engine="0"} 20
 process_start_time_seconds 1700000000.5
 # EOF
 `
-	s, err := engine.Dialects().Parse(strings.NewReader(page), http.Header{"Content-Type": {"application/openmetrics-text; version=1.0.0; charset=utf-8"}})
+	s, err := engine.Dialects().Parse(strings.NewReader(page),
+		http.Header{"Content-Type": {"application/openmetrics-text; version=1.0.0; charset=utf-8"}})
 	value := func(q scrape.Quantity) float64 { v, _ := s.Value(q); return v }
-	if got := [4]float64{value(scrape.Drafts), value(scrape.Steps), value(scrape.Tokens), s.Started}; err != nil || got != [4]float64{7, 9, 20, 1700000000.5} {
+	got := [4]float64{value(scrape.Drafts), value(scrape.Steps), value(scrape.Tokens), s.Started}
+	if err != nil || got != [4]float64{7, 9, 20, 1700000000.5} {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
@@ -149,13 +161,15 @@ func TestUnusablePages(t *testing.T) {
 		"go_goroutines 8\n":                   "no known engine",
 		"":                                    "no known engine",
 		"dynamo_frontend_requests_total 1\n":  "DYN_SYSTEM_PORT",
-		rank(0, 1, 1, 1) + "vllm:spec_decode_efficiency NaN\n":                     "V0",
-		rank(0, 1, 1, 1) + "vllm:generation_tokens_total 12":                       "not in Prometheus's format", // cut short
+		rank(0, 1, 1, 1) + "vllm:spec_decode_efficiency NaN\n": "V0",
+		// cut short
+		rank(0, 1, 1, 1) + "vllm:generation_tokens_total 12":                       "not in Prometheus's format",
 		"vllm:generation_tokens_total NaN\n":                                       "is NaN",
 		"vllm:generation_tokens_total 1\nvllm:generation_tokens_total 1\n":         "twice",
 		"vllm:spec_decode_num_accepted_tokens_per_pos_total{position=\"1e9\"} 1\n": "position",
 	} {
-		if _, err := engine.Dialects().Parse(strings.NewReader(page), nil); !errors.Is(err, scrape.ErrUnusable) || !strings.Contains(err.Error(), want) {
+		_, err := engine.Dialects().Parse(strings.NewReader(page), nil)
+		if !errors.Is(err, scrape.ErrUnusable) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", page, err, want)
 		}
 	}
@@ -169,7 +183,8 @@ func TestEndlessPageIsRefused(t *testing.T) {
 	}))
 	defer server.Close()
 	address, _ := url.Parse(server.URL)
-	if _, err := (&scrape.Endpoint{Dialects: engine.Dialects(), URL: address, Client: server.Client()}).Read(t.Context()); err == nil || !strings.Contains(err.Error(), "larger than 32 MiB") {
+	endpoint := &scrape.Endpoint{Dialects: engine.Dialects(), URL: address, Client: server.Client()}
+	if _, err := endpoint.Read(t.Context()); err == nil || !strings.Contains(err.Error(), "larger than 32 MiB") {
 		t.Errorf("got %v", err)
 	}
 }

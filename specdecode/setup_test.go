@@ -49,7 +49,8 @@ func TestSetupDifference(t *testing.T) {
 		"the same, strictly":      {of(Server{K: 3}), of(Server{}), OfDraftLength | Strictly, "k was 3"},
 		"another drafter": {of(Server{Probes: match2}), of(Server{Probes: match4}), OfAnything,
 			"was 8 of 9 draft tokens and is now 6 of 6"},
-		"one process":  {of(Server{Started: 1, Probes: match2}), of(Server{Started: 1, Probes: match4}), OfAnything, ""},
+		"one process": {of(Server{Started: 1, Probes: match2}), of(Server{Started: 1, Probes: match4}),
+			OfAnything, ""},
 		"a forked one": {of(Server{Probes: match2[1:]}), of(Server{Probes: match4[1:]}), OfAnything, ""},
 	} {
 		d := c.a.Difference(c.b, c.aspects)

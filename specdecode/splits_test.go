@@ -78,7 +78,8 @@ func TestByPromptLengthKeepsEqualLengthsTogether(t *testing.T) {
 		records = append(records, r)
 	}
 	got := ByPromptLength(records)
-	if len(got) != 2 || got[0].To != 10 || got[0].Steps != 4 || got[0].TokensPerStep != 1 || got[1].From != 80 || got[1].TokensPerStep != 2 {
+	if len(got) != 2 || got[0].To != 10 || got[0].Steps != 4 || got[0].TokensPerStep != 1 ||
+		got[1].From != 80 || got[1].TokensPerStep != 2 {
 		t.Errorf("got %+v", got)
 	}
 }

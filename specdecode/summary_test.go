@@ -38,18 +38,24 @@ func TestSummarizeKnownAnswers(t *testing.T) {
 		records []Record
 		want    string // tau, its mean of requests, accept rate, tokens per step; positions; conditional
 	}{
-		"rate":                       {[]Record{drafted("1", 100, 300, 150)}, "2.50 2.50 0.50 2.50 [] []"},
-		"positions":                  {[]Record{drafted("1", 100, 300, 130, 80, 40, 10)}, "2.30 2.30 0.43 2.30 [0.80 0.40 0.10] [0.80 0.50 0.25]"},
-		"a ratio of sums":            {[]Record{drafted("1", 10, 30, 30), drafted("2", 90, 270, 90)}, "2.20 3.00 0.40 2.20 [] []"},
+		"rate": {[]Record{drafted("1", 100, 300, 150)}, "2.50 2.50 0.50 2.50 [] []"},
+		"positions": {[]Record{drafted("1", 100, 300, 130, 80, 40, 10)},
+			"2.30 2.30 0.43 2.30 [0.80 0.40 0.10] [0.80 0.50 0.25]"},
+		"a ratio of sums": {[]Record{drafted("1", 10, 30, 30), drafted("2", 90, 270, 90)},
+			"2.20 3.00 0.40 2.20 [] []"},
 		"rare drafts":                {[]Record{rare}, "5.00 5.00 1.00 1.01 [] []"},
 		"rare drafts, steps unknown": {[]Record{uncounted}, "5.00 5.00 1.00 absent [] []"},
 		"a step that was cut":        {[]Record{cut}, "6.00 6.00 1.00 3.00 [] []"},
-		"never reached":              {[]Record{drafted("1", 10, 30, 5, 5, 0, 0)}, "1.50 1.50 0.17 1.50 [0.50 0.00 0.00] [0.50 0.00]"},
-		"nothing drafted":            {[]Record{drafted("1", 0, 0, 0, 0, 0)}, "absent absent absent absent [] []"},
-		"no step count":              {[]Record{{Tokens: 64, Seconds: 1, Spec: &Counts{DraftTokens: 39, Accepted: 39}}}, "absent absent 1.00 absent [] []"},
+		"never reached": {[]Record{drafted("1", 10, 30, 5, 5, 0, 0)},
+			"1.50 1.50 0.17 1.50 [0.50 0.00 0.00] [0.50 0.00]"},
+		"nothing drafted": {[]Record{drafted("1", 0, 0, 0, 0, 0)}, "absent absent absent absent [] []"},
+		"no step count": {[]Record{{Tokens: 64, Seconds: 1, Spec: &Counts{DraftTokens: 39, Accepted: 39}}},
+			"absent absent 1.00 absent [] []"},
 	} {
 		s := Summarize(c.records)
-		if got := fmt.Sprintf("%s %.2f %.2f", shown(s.Tau, s.TauMeanOfRequests, s.AcceptRate, s.TokensPerStep), s.AcceptPerPos, s.AcceptPerPosConditional); got != c.want {
+		got := fmt.Sprintf("%s %.2f %.2f", shown(s.Tau, s.TauMeanOfRequests, s.AcceptRate, s.TokensPerStep),
+			s.AcceptPerPos, s.AcceptPerPosConditional)
+		if got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 		if warned := len(FigureWarnings(s.Figures, 0)) > 0; warned != strings.HasPrefix(name, "rare drafts") {
@@ -71,7 +77,8 @@ func TestIntervalOfAMean(t *testing.T) {
 	want := 2.776445 * math.Sqrt(0.1/5)
 	for _, records := range [][]Record{once, repeated} {
 		if s := Summarize(records); s.Prompts != 5 || math.Abs(s.CI.Tau.HalfWidth()-want) > 1e-6 {
-			t.Errorf("%d records: got %d prompts and ±%v, want ±%v", len(records), s.Prompts, s.CI.Tau.HalfWidth(), want)
+			t.Errorf("%d records: got %d prompts and ±%v, want ±%v",
+				len(records), s.Prompts, s.CI.Tau.HalfWidth(), want)
 		}
 	}
 }
@@ -97,7 +104,8 @@ func TestCountsExplainTheirOwnTraceOnly(t *testing.T) {
 			t.Fatalf("%+v does not explain %v", counts, trace)
 		}
 		at := rapid.IntRange(0, last-1).Draw(t, "merge")
-		if merged := slices.Concat(whole[:at], []int{whole[at] + whole[at+1]}, whole[at+2:]); counts.ExplainsTrace(merged) {
+		merged := slices.Concat(whole[:at], []int{whole[at] + whole[at+1]}, whole[at+2:])
+		if counts.ExplainsTrace(merged) {
 			t.Fatalf("%+v explains %v, in which two steps are merged", counts, merged)
 		}
 	})

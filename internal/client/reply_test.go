@@ -45,13 +45,15 @@ func delta(ms float64, fields string, total int) timed {
 }
 
 func ending(ms float64, tokens int) []timed {
-	return []timed{{ms, `{"choices":[{"delta":{},"finish_reason":"length"}]}`}, {ms, fmt.Sprintf(`{"choices":[],"usage":{"completion_tokens":%d}}`, tokens)}}
+	return []timed{{ms, `{"choices":[{"delta":{},"finish_reason":"length"}]}`},
+		{ms, fmt.Sprintf(`{"choices":[],"usage":{"completion_tokens":%d}}`, tokens)}}
 }
 
 // steady is count chunks of text. With each 0 they do not say how many tokens they hold.
 func steady(from, gap float64, count, each, before int) (events []timed) {
 	for i := range count {
-		events = append(events, delta(from+gap*float64(i), fmt.Sprintf(`"content":"some words %d "`, i), before+each*(i+1)))
+		events = append(events,
+			delta(from+gap*float64(i), fmt.Sprintf(`"content":"some words %d "`, i), before+each*(i+1)))
 	}
 	return events
 }
@@ -77,31 +79,55 @@ func TestStreamTimings(t *testing.T) {
 		events []timed
 		want   string
 	}{
-		"steps and tokens are timed apart": {"vllm", slices.Concat(steady(50, 40, 25, 4, 0), ending(1010, 100)), "n 100, ttft 50, decode 100, step 40 []"},
-		"a first chunk of five": {"vllm", slices.Concat(steady(20, 0, 1, 5, 0), steady(30, 10, 10, 1, 5), ending(120, 15)),
+		"steps and tokens are timed apart": {"vllm", slices.Concat(steady(50, 40, 25, 4, 0), ending(1010, 100)),
+			"n 100, ttft 50, decode 100, step 40 []"},
+		"a first chunk of five": {"vllm",
+			slices.Concat(steady(20, 0, 1, 5, 0), steady(30, 10, 10, 1, 5), ending(120, 15)),
 			"n 15, ttft 20, decode 100, step 10 []"},
-		"a token a chunk": {"", slices.Concat(steady(20, 10, 24, 0, 0), ending(250, 24)), "n 24, ttft 20, decode 100, step - []"},
-		"one burst":       {"vllm", slices.Concat(steady(900, 0.01, 25, 4, 0), ending(901, 100)), "n 100, ttft -, decode -, step - [buffered_stream]"},
-		"one chunk":       {"", slices.Concat(steady(900, 0, 1, 0, 0), ending(900, 100)), "n 100, ttft -, decode -, step - [buffered_stream]"},
-		"bursts of a proxy's buffer": {"vllm", slices.Concat(steady(150, 0.01, 15, 1, 0), steady(300, 0.01, 15, 1, 15), ending(301, 30)),
+		"a token a chunk": {"", slices.Concat(steady(20, 10, 24, 0, 0), ending(250, 24)),
+			"n 24, ttft 20, decode 100, step - []"},
+		"one burst": {"vllm", slices.Concat(steady(900, 0.01, 25, 4, 0), ending(901, 100)),
+			"n 100, ttft -, decode -, step - [buffered_stream]"},
+		"one chunk": {"", slices.Concat(steady(900, 0, 1, 0, 0), ending(900, 100)),
+			"n 100, ttft -, decode -, step - [buffered_stream]"},
+		"bursts of a proxy's buffer": {"vllm",
+			slices.Concat(steady(150, 0.01, 15, 1, 0), steady(300, 0.01, 15, 1, 15), ending(301, 30)),
 			"n 30, ttft -, decode -, step - [buffered_stream]"},
-		"a burst that a proxy paces": {"", slices.Concat(steady(900, 1, 25, 4, 0), ending(925, 100)), "n 100, ttft -, decode -, step - [buffered_stream]"},
-		"small bursts": {"vllm", slices.Concat(steady(100, 0.01, 4, 1, 0), steady(180, 0.01, 4, 1, 4), steady(260, 0.01, 4, 1, 8), ending(261, 12)),
+		"a burst that a proxy paces": {"", slices.Concat(steady(900, 1, 25, 4, 0), ending(925, 100)),
+			"n 100, ttft -, decode -, step - [buffered_stream]"},
+		"small bursts": {"vllm",
+			slices.Concat(steady(100, 0.01, 4, 1, 0), steady(180, 0.01, 4, 1, 4), steady(260, 0.01, 4, 1, 8),
+				ending(261, 12)),
 			"n 12, ttft -, decode -, step - [buffered_stream]"},
-		"a first chunk too long for one token": {"vllm", slices.Concat([]timed{delta(20, `"content":"`+strings.Repeat("some words 0 ", 5)+`"`, 0)}, steady(30, 10, 10, 0, 0), ending(120, 15)),
+		"a first chunk too long for one token": {"vllm",
+			slices.Concat([]timed{delta(20, `"content":"`+strings.Repeat("some words 0 ", 5)+`"`, 0)},
+				steady(30, 10, 10, 0, 0), ending(120, 15)),
 			"n 15, ttft 20, decode 100, step 10 []"},
-		"even chunks that do not say their size": {"", slices.Concat(steady(50, 40, 25, 0, 0), ending(1010, 100)), "n 100, ttft 50, decode 100, step - []"},
-		"a first chunk of unknown size":          {"", slices.Concat(steady(20, 10, 4, 0, 0), ending(50, 20)), "n 20, ttft 20, decode -, step - []"},
+		"even chunks that do not say their size": {"", slices.Concat(steady(50, 40, 25, 0, 0), ending(1010, 100)),
+			"n 100, ttft 50, decode 100, step - []"},
+		"a first chunk of unknown size": {"", slices.Concat(steady(20, 10, 4, 0, 0), ending(50, 20)),
+			"n 20, ttft 20, decode -, step - []"},
 		"reasoning that is not streamed": {"", append(steady(900, 10, 50, 0, 0), timed{1400,
-			`{"choices":[{"delta":{},"finish_reason":"stop"}],"usage":{"completion_tokens":500,"completion_tokens_details":{"reasoning_tokens":450}}}`}),
+			`{"choices":[{"delta":{},"finish_reason":"stop"}],` +
+				`"usage":{"completion_tokens":500,"completion_tokens_details":{"reasoning_tokens":450}}}`}),
 			"n 500, ttft -, decode -, step - []"},
-		"a role is no token": {"", slices.Concat([]timed{delta(1, `"role":"assistant","content":""`, 1)}, steady(200, 10, 3, 1, 0), ending(220, 3)),
+		"a role is no token": {"",
+			slices.Concat([]timed{delta(1, `"role":"assistant","content":""`, 1)}, steady(200, 10, 3, 1, 0),
+				ending(220, 3)),
 			"n 3, ttft 200, decode 100, step - []"},
-		"reasoning":         {"", slices.Concat([]timed{delta(50, `"reasoning":"a"`, 0)}, steady(550, 0, 1, 0, 0), ending(550, 2)), "n 2, ttft 50, decode 2, step - []"},
-		"reasoning_content": {"", slices.Concat([]timed{delta(50, `"reasoning_content":"a"`, 0), delta(60, `"reasoning_content":"b"`, 0)}, ending(60, 2)), "n 2, ttft 50, decode 100, step - []"},
-		"only tool calls":   {"", slices.Concat([]timed{call(30, `{"name":"f"}`), call(40, `{"arguments":"{}"}`)}, ending(40, 2)), "n 2, ttft 30, decode 100, step - []"},
+		"reasoning": {"",
+			slices.Concat([]timed{delta(50, `"reasoning":"a"`, 0)}, steady(550, 0, 1, 0, 0), ending(550, 2)),
+			"n 2, ttft 50, decode 2, step - []"},
+		"reasoning_content": {"",
+			slices.Concat([]timed{delta(50, `"reasoning_content":"a"`, 0), delta(60, `"reasoning_content":"b"`, 0)},
+				ending(60, 2)),
+			"n 2, ttft 50, decode 100, step - []"},
+		"only tool calls": {"",
+			slices.Concat([]timed{call(30, `{"name":"f"}`), call(40, `{"arguments":"{}"}`)}, ending(40, 2)),
+			"n 2, ttft 30, decode 100, step - []"},
 		"the end token comes with the finish reason": {"llamacpp", append(steady(10, 10, 4, 0, 0),
-			timed{50, `{"choices":[{"delta":{},"finish_reason":"stop"}],"usage":{"completion_tokens":5}}`}), "n 5, ttft 10, decode 100, step - []"},
+			timed{50, `{"choices":[{"delta":{},"finish_reason":"stop"}],"usage":{"completion_tokens":5}}`}),
+			"n 5, ttft 10, decode 100, step - []"},
 	} {
 		record := replyOf(t, c.engine, c.events).Record()
 		s := specdecode.Summarize([]specdecode.Record{record})
@@ -111,7 +137,9 @@ func TestStreamTimings(t *testing.T) {
 			}
 			return fmt.Sprintf("%.4g", *x)
 		}
-		if got := fmt.Sprintf("n %d, ttft %s, decode %s, step %s %v", s.Tokens, show(s.TTFTMS), show(s.DecodeTokensPerS), show(s.StepMS), record.Flags); got != c.want {
+		got := fmt.Sprintf("n %d, ttft %s, decode %s, step %s %v",
+			s.Tokens, show(s.TTFTMS), show(s.DecodeTokensPerS), show(s.StepMS), record.Flags)
+		if got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
@@ -119,13 +147,15 @@ func TestStreamTimings(t *testing.T) {
 
 func TestToolCallsAreAssembled(t *testing.T) {
 	reply := replyOf(t, "", append([]timed{
-		delta(1, `"tool_calls":[{"index":0,"function":{"name":"f","arguments":"{\"a\""}},{"index":1,"function":{"name":"g"}}]`, 0),
+		delta(1, `"tool_calls":[{"index":0,"function":{"name":"f","arguments":"{\"a\""}},`+
+			`{"index":1,"function":{"name":"g"}}]`, 0),
 		delta(2, `"tool_calls":[{"index":0,"function":{"arguments":":1}"}}]`, 0),
 		delta(3, `"content":"x"`, 0),
 		delta(4, `"tool_calls":[{"function":{"name":"h","arguments":"{"}}]`, 0),
 		delta(5, `"tool_calls":[{"function":{"arguments":"}"}}]`, 0),
 	}, ending(5, 9)...))
-	if want := []specdecode.ToolCall{{Name: "f", Arguments: `{"a":1}`}, {Name: "g"}, {Name: "h", Arguments: "{}"}}; !reflect.DeepEqual(reply.ToolCalls, want) {
+	want := []specdecode.ToolCall{{Name: "f", Arguments: `{"a":1}`}, {Name: "g"}, {Name: "h", Arguments: "{}"}}
+	if !reflect.DeepEqual(reply.ToolCalls, want) {
 		t.Errorf("got %v", reply.ToolCalls)
 	}
 }
@@ -168,20 +198,26 @@ func TestFramingChangesNothing(t *testing.T) {
 }
 
 func TestFailedStreams(t *testing.T) {
+	const boomEvent = `data: {"error":{"message":"boom","code":500}}` + "\n\n"
+	abortEvent := strings.Replace(finishEvent, "stop", "abort", 1)
+	endlessEvent := strings.Repeat("data: "+strings.Repeat("x", 1<<20)+"\n", 17)
 	for stream, want := range map[string]Error{
-		textEvent + `data: {"error":{"message":"boom","code":500}}` + "\n\n" + doneEvent: {StreamError, 500, "boom"},
-		textEvent + `data: {"error":"boom"}` + "\n\n":                                    {StreamError, 0, "boom"},
-		textEvent + "data: out of memory\n\n":                                            {StreamError, 0, "out of memory"},
-		textEvent + finishEvent + `data: {"error":{"message":"late"}}` + "\n\n":          {StreamError, 0, "late"},
-		`data: {"error":{"message":"too many logprobs","code":400}}` + "\n\n":            {StreamError, 400, "too many logprobs"},
+		textEvent + boomEvent + doneEvent:                                       {StreamError, 500, "boom"},
+		textEvent + `data: {"error":"boom"}` + "\n\n":                           {StreamError, 0, "boom"},
+		textEvent + "data: out of memory\n\n":                                   {StreamError, 0, "out of memory"},
+		textEvent + finishEvent + `data: {"error":{"message":"late"}}` + "\n\n": {StreamError, 0, "late"},
+		`data: {"error":{"message":"too many logprobs","code":400}}` + "\n\n":   {StreamError, 400, "too many logprobs"},
 		doneEvent:              {Incomplete, 0, "without a finish reason"},
 		textEvent + usageEvent: {Incomplete, 0, "without a finish reason"},
-		textEvent + strings.Replace(finishEvent, "stop", "abort", 1) + usageEvent + doneEvent: {Incomplete, 0, `"abort"`},
-		`data: {"choices":[{"delta":` + "\n\n":                                                {Malformed, 0, "cannot be read"},
-		strings.Repeat("data: "+strings.Repeat("x", 1<<20)+"\n", 17):                          {Malformed, 0, "more than 16 MiB"},
+		textEvent + abortEvent + usageEvent + doneEvent: {Incomplete, 0, `"abort"`},
+		`data: {"choices":[{"delta":` + "\n\n":          {Malformed, 0, "cannot be read"},
+		endlessEvent:                                    {Malformed, 0, "more than 16 MiB"},
 	} {
-		_, err := askServer(t, time.Minute, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, stream) })
-		if got, ok := err.(*Error); !ok || got.Cause != want.Cause || got.Status != want.Status || !strings.Contains(got.Message, want.Message) { //nolint:errorlint // Ask promises this type
+		_, err := askServer(t, time.Minute, func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, stream)
+		})
+		got, ok := err.(*Error) //nolint:errorlint // Ask promises this type
+		if !ok || got.Cause != want.Cause || got.Status != want.Status || !strings.Contains(got.Message, want.Message) {
 			t.Errorf("%.80q: got %#v, want %+v", stream, err, want)
 		}
 	}
@@ -253,11 +289,14 @@ func FuzzStream(f *testing.F) {
 	}
 	f.Add(capture)
 	f.Add([]byte(textEvent + finishEvent + usageEvent + doneEvent))
-	f.Add([]byte(`data: {"choices":[{"delta":{"content":"a","tool_calls":[{"index":3}]},"finish_reason":"stop","token_ids":[1],"logprobs":{"content":` +
-		`[{"token":"a","logprob":-1,"top_logprobs":[{"token":"b","logprob":-1}]}]}}],"usage":{"completion_tokens":1}}` + "\n\n"))
+	f.Add([]byte(`data: {"choices":[{"delta":{"content":"a","tool_calls":[{"index":3}]},` +
+		`"finish_reason":"stop","token_ids":[1],"logprobs":{"content":` +
+		`[{"token":"a","logprob":-1,"top_logprobs":[{"token":"b","logprob":-1}]}]}}],` +
+		`"usage":{"completion_tokens":1}}` + "\n\n"))
 	c := clientFor(f, "localhost", time.Minute)
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		reply, silence := &Reply{Engine: engine.Named("vllm"), streamed: true, Started: time.Now()}, time.NewTimer(time.Minute)
+		reply := &Reply{Engine: engine.Named("vllm"), streamed: true, Started: time.Now()}
+		silence := time.NewTimer(time.Minute)
 		defer silence.Stop()
 		if c.read(&http.Response{Body: io.NopCloser(bytes.NewReader(stream))}, reply, silence) != nil {
 			return

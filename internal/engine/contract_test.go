@@ -117,7 +117,8 @@ func (c contract) check(t *testing.T) {
 	f := measured.Candidate()
 	spec, _ := json.Marshal(f.Records[0].Spec)
 	steps, _ := json.Marshal(f.Records[0].Steps)
-	got := []string{f.Server.Engine, f.Model, strings.Join(slices.Sorted(maps.Keys(sent)), " "), string(spec), string(steps)}
+	fields := strings.Join(slices.Sorted(maps.Keys(sent)), " ")
+	got := []string{f.Server.Engine, f.Model, fields, string(spec), string(steps)}
 	want := []string{c.engine, cmp.Or(c.model, "m"), c.fields, cmp.Or(c.spec, "null"), cmp.Or(c.steps, "null")}
 	if !slices.Equal(got, want) || f.Records[0].Tokens != 7 || len(f.Discarded) > 0 {
 		t.Errorf("got  %q\nwant %q", got, want)

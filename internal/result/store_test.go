@@ -37,7 +37,8 @@ func TestAStrangersPartialFileIsLeftAlone(t *testing.T) {
 
 // Whatever opens can be written, and opens again with the same requests.
 func FuzzDecode(f *testing.F) {
-	const record = `{"id":1,"cat":"code","n":4,"s":0.5,"text":"a\u0000b","steps":2,"step_tokens":[2,1],"spec":{"drafts":2,"draft_tokens":4,"accepted":1,"accepted_per_pos":[1,0]}}`
+	const record = `{"id":1,"cat":"code","n":4,"s":0.5,"text":"a\u0000b","steps":2,"step_tokens":[2,1],` +
+		`"spec":{"drafts":2,"draft_tokens":4,"accepted":1,"accepted_per_pos":[1,0]}}`
 	f.Add([]byte(`{"model":"m","tau":2,"per_request":[` + record + `]}`))
 	f.Add([]byte(`{"schema_version":1,"kind":"load","levels":[{"per_request":[` + record + `]}]}`))
 	f.Add([]byte(`{"journal":{"schema_version":1,"kind":"run"}}` + "\n" + `{"record":` + record + "}\n" + `{"rec`))

@@ -60,7 +60,8 @@ func (w draftWorld) run(k int, edits ...func(*specdecode.Record)) source {
 	for i, hits := range w.hits {
 		trace := stepThrough(hits, k)
 		decode := float64(len(trace)) * w.stepMS(k) / 1000
-		r := specdecode.Record{ID: fmt.Append(nil, i), Category: []string{"code", "chat"}[i%2], PromptHash: fmt.Sprint(i), Tokens: len(hits) + 1, Seconds: 0.2 + decode,
+		r := specdecode.Record{ID: fmt.Append(nil, i), Category: []string{"code", "chat"}[i%2],
+			PromptHash: fmt.Sprint(i), Tokens: len(hits) + 1, Seconds: 0.2 + decode,
 			DecodeSeconds: &decode, DecodeTokens: new(len(hits)), Steps: new(len(trace)), StepTokens: trace}
 		if k > 0 {
 			histogram, drafts := make([]int, k+1), 0
@@ -70,7 +71,8 @@ func (w draftWorld) run(k int, edits ...func(*specdecode.Record)) source {
 					drafts++
 				}
 			}
-			r.Spec = &specdecode.Counts{Drafts: &drafts, DraftTokens: k * drafts, Accepted: len(hits) - len(trace), AcceptedPerPos: specdecode.PositionsFromHistogram(histogram)}
+			r.Spec = &specdecode.Counts{Drafts: &drafts, DraftTokens: k * drafts, Accepted: len(hits) - len(trace),
+				AcceptedPerPos: specdecode.PositionsFromHistogram(histogram)}
 		}
 		for _, edit := range edits {
 			edit(&r)
@@ -163,7 +165,8 @@ func TestAdvicePredictsOtherDraftLengths(t *testing.T) {
 				if p.K == test.from {
 					tolerance = 1e-9
 				}
-				wantNear(t, fmt.Sprint("tokens per step at k=", p.K), p.TokensPerStep, truth.TokensPerStepRatio, tolerance)
+				wantNear(t, fmt.Sprint("tokens per step at k=", p.K),
+					p.TokensPerStep, truth.TokensPerStepRatio, tolerance)
 				wantNear(t, fmt.Sprint("speedup at k=", p.K), p.Speedup, truth.Speedup, tolerance)
 				wantNear(t, fmt.Sprint("decode speedup at k=", p.K), p.DecodeSpeedup, truth.DecodeSpeedup, tolerance)
 				if p.Measured != (p.K == test.from) || p.Extrapolated != (p.K > test.from) {
@@ -206,7 +209,9 @@ func TestAdviceCoversTheTruthDespiteNoiseBetweenRuns(t *testing.T) {
 		excluded += len(truth) - len(advice.PlausibleK)
 	}
 	if covered < 0.93*8*trials || plausible < 0.95*trials || excluded < 2*trials {
-		t.Errorf("of %d trials: %d of 8 intervals each covered, the best k was plausible in %d, and %d k were ruled out", trials, covered, plausible, excluded)
+		t.Errorf("of %d trials: %d of 8 intervals each covered, "+
+			"the best k was plausible in %d, and %d k were ruled out",
+			trials, covered, plausible, excluded)
 	}
 }
 
@@ -230,11 +235,13 @@ func TestAdviceOnStepCost(t *testing.T) {
 		if p := advice.At(6); advice.BestK != nil || advice.PlausibleK != nil || p.Speedup != nil || p.StepMS != nil {
 			t.Errorf("a cost was made up: %+v", advice.Choice)
 		}
-		wantNear(t, "break-even at k=6", advice.At(6).BreakEvenStepMS, new(40**advice.At(6).TokensPerStep / *advice.At(3).TokensPerStep), 1e-9)
+		wantNear(t, "break-even at k=6", advice.At(6).BreakEvenStepMS,
+			new(40**advice.At(6).TokensPerStep / *advice.At(3).TokensPerStep), 1e-9)
 	})
 	t.Run("from two draft lengths", func(t *testing.T) {
 		advice := adviceFrom(t, w.run(6), w.run(2))
-		wantNear(t, "speedup at k=2", advice.At(2).Speedup, compare.Records(w.run(0).Records, w.run(2).Records).Speedup, 1e-9)
+		wantNear(t, "speedup at k=2", advice.At(2).Speedup,
+			compare.Records(w.run(0).Records, w.run(2).Records).Speedup, 1e-9)
 		if !advice.BaselineEstimated || advice.At(12) == nil {
 			t.Errorf("%+v", advice)
 		}
@@ -242,7 +249,8 @@ func TestAdviceOnStepCost(t *testing.T) {
 	t.Run("a dear drafter", func(t *testing.T) {
 		dear := w
 		dear.stepMS = func(k int) float64 { return 25 + 40*float64(k) }
-		if advice := adviceFrom(t, dear.run(0), dear.run(3)); *advice.BestK != 0 || !slices.Equal(advice.PlausibleK, []int{0}) {
+		advice := adviceFrom(t, dear.run(0), dear.run(3))
+		if *advice.BestK != 0 || !slices.Equal(advice.PlausibleK, []int{0}) {
 			t.Errorf("best k %d of %v", *advice.BestK, advice.PlausibleK)
 		}
 	})
@@ -252,8 +260,12 @@ func TestAdviceOnStepCost(t *testing.T) {
 		wantNear(t, "step time at k=8", adviceFrom(t, lucky.run(0), lucky.run(3)).At(8).StepMS, new(24.1), 1e-9)
 	})
 	t.Run("on a busy server", func(t *testing.T) {
-		advice := adviceFrom(t, w.run(0), w.run(3, func(r *specdecode.Record) { r.Flags = []specdecode.Code{specdecode.ForeignTraffic} }))
-		if p := advice.At(3); advice.BestK != nil || p.StepMS != nil || p.TokensPerStep == nil || !warnsOf(advice, specdecode.ForeignTraffic) {
+		advice := adviceFrom(t, w.run(0), w.run(3, func(r *specdecode.Record) {
+			r.Flags = []specdecode.Code{specdecode.ForeignTraffic}
+		}))
+		p := advice.At(3)
+		if advice.BestK != nil || p.StepMS != nil || p.TokensPerStep == nil ||
+			!warnsOf(advice, specdecode.ForeignTraffic) {
 			t.Errorf("%+v", advice)
 		}
 	})
@@ -262,7 +274,8 @@ func TestAdviceOnStepCost(t *testing.T) {
 func TestAdviceLeavesOutWhatWouldMislead(t *testing.T) {
 	w := newDraftWorld(1, 24, 300, modelDrafter)
 	spoil := func(r *specdecode.Record) {
-		if code, spoilt := map[string]specdecode.Code{"3": specdecode.LoopingOutput, "4": specdecode.ForeignTraffic}[r.Name()]; spoilt {
+		flags := map[string]specdecode.Code{"3": specdecode.LoopingOutput, "4": specdecode.ForeignTraffic}
+		if code, flagged := flags[r.Name()]; flagged {
 			r.Flags, r.Seconds = []specdecode.Code{code}, 1000
 		}
 	}
@@ -279,7 +292,8 @@ func TestAdviceLeavesOutWhatWouldMislead(t *testing.T) {
 
 func TestAdviceNoticesAnotherDrafter(t *testing.T) {
 	model, ngram := newDraftWorld(1, 12, 300, modelDrafter), newDraftWorld(1, 12, 300, ngramDrafter)
-	if !warnsOf(adviceFrom(t, model.run(2), ngram.run(5)), specdecode.DraftersDiffer) || warnsOf(adviceFrom(t, model.run(2), model.run(5)), specdecode.DraftersDiffer) {
+	if !warnsOf(adviceFrom(t, model.run(2), ngram.run(5)), specdecode.DraftersDiffer) ||
+		warnsOf(adviceFrom(t, model.run(2), model.run(5)), specdecode.DraftersDiffer) {
 		t.Error("want a warning for two drafters, and none for one")
 	}
 }
@@ -291,7 +305,8 @@ func TestAdviceNoticesASlowSpell(t *testing.T) {
 			simulated.Slowed(r, 4)
 		}
 	}
-	if advice := adviceFrom(t, w.run(2, slow), w.run(6)); len(advice.Warnings) != 1 || !warnsOf(advice, specdecode.UnsteadyTiming) {
+	advice := adviceFrom(t, w.run(2, slow), w.run(6))
+	if len(advice.Warnings) != 1 || !warnsOf(advice, specdecode.UnsteadyTiming) {
 		t.Errorf("warnings %v", advice.Warnings)
 	}
 }
@@ -300,14 +315,16 @@ func TestAdviceGivesTauWhereStepsWereNotCounted(t *testing.T) {
 	w := newDraftWorld(1, 24, 300, modelDrafter)
 	advice := adviceFrom(t, w.run(0), w.run(3, func(r *specdecode.Record) { r.Steps, r.StepTokens = nil, nil }))
 	wantNear(t, "tau at k=6", advice.At(6).Tau, specdecode.Summarize(w.run(6).Records).Tau, 0.03)
-	if p := advice.At(6); p.TokensPerStep != nil || p.StepMS != nil || p.Speedup == nil || !warnsOf(advice, specdecode.RoughAdvice) {
+	p := advice.At(6)
+	if p.TokensPerStep != nil || p.StepMS != nil || p.Speedup == nil || !warnsOf(advice, specdecode.RoughAdvice) {
 		t.Errorf("%+v", advice)
 	}
 }
 
 func TestOnePromptRulesOutNoK(t *testing.T) {
 	w := newDraftWorld(1, 1, 300, modelDrafter)
-	if advice := adviceFrom(t, w.run(0), w.run(3)); len(advice.PlausibleK) != 9 || advice.At(3).CI != (PredictionIntervals{}) {
+	advice := adviceFrom(t, w.run(0), w.run(3))
+	if len(advice.PlausibleK) != 9 || advice.At(3).CI != (PredictionIntervals{}) {
 		t.Errorf("%+v", advice.Choice)
 	}
 }
@@ -315,7 +332,9 @@ func TestOnePromptRulesOutNoK(t *testing.T) {
 func TestRepliesWithoutHitsDoNotSpeakForTheRest(t *testing.T) {
 	w := newDraftWorld(1, 6, 100, modelDrafter)
 	w.hits[0] = make([]bool, 100)
-	totalsOnly := w.run(3, func(r *specdecode.Record) { r.StepTokens, r.Spec.Drafts, r.Spec.AcceptedPerPos = nil, nil, nil })
+	totalsOnly := w.run(3, func(r *specdecode.Record) {
+		r.StepTokens, r.Spec.Drafts, r.Spec.AcceptedPerPos = nil, nil, nil
+	})
 	if _, err := predict([]source{totalsOnly}, true); !errors.Is(err, errNoPositions) {
 		t.Errorf("got %v", err)
 	}
@@ -327,7 +346,11 @@ func TestAdviceStaysInBoundsOnOddRuns(t *testing.T) {
 		drafter := []chain{{0, 0}, {2, 2}, {0, 2}, ngramDrafter, modelDrafter}[rng.IntN(5)]
 		w := newDraftWorld(seed, 1+rng.IntN(5), []int{0, 1, 2, 9, 60}[rng.IntN(5)], drafter)
 		w.sparse, w.stepMS = rng.IntN(2) == 0, func(int) float64 { return 1 + 100*rng.Float64() }
-		strip := []func(*specdecode.Record){func(*specdecode.Record) {}, func(r *specdecode.Record) { r.StepTokens = nil }, func(r *specdecode.Record) { r.DecodeSeconds = nil }}[rng.IntN(3)]
+		strip := []func(*specdecode.Record){
+			func(*specdecode.Record) {},
+			func(r *specdecode.Record) { r.StepTokens = nil },
+			func(r *specdecode.Record) { r.DecodeSeconds = nil },
+		}[rng.IntN(3)]
 		runs := []source{w.run(1+rng.IntN(9), strip), w.run(rng.IntN(4))}
 		advice := adviceFrom(t, runs[:1+rng.IntN(2)]...)
 		if _, err := json.Marshal(advice); err != nil {
@@ -355,7 +378,8 @@ func TestChainLength(t *testing.T) {
 		{specdecode.Server{K: 5}, specdecode.Figures{AcceptPerPos: three, DraftLength: new(5.0)}, 5, ""},
 		{specdecode.Server{}, specdecode.Figures{AcceptPerPos: three, DraftLength: new(2.4)}, 3, ""},
 		{specdecode.Server{K: 3, Tree: true}, specdecode.Figures{AcceptPerPos: three}, 0, "drafts a tree"},
-		{specdecode.Server{}, specdecode.Figures{AcceptPerPos: three, DraftLength: new(7.0)}, 0, "7.0 tokens for 3 positions"},
+		{specdecode.Server{}, specdecode.Figures{AcceptPerPos: three, DraftLength: new(7.0)},
+			0, "7.0 tokens for 3 positions"},
 		{specdecode.Server{}, specdecode.Figures{AcceptRate: new(0.7)}, 0, "no acceptance by position"},
 		{specdecode.Server{K: 2}, specdecode.Figures{AcceptPerPos: three}, 0, "counts 3 draft positions"},
 		{specdecode.Server{}, specdecode.Figures{AcceptPerPos: []float64{0.5, 0.7}}, 0, "0.7 at position 1"},

@@ -24,7 +24,8 @@ func wantRatio(t *testing.T, name string, got *float64, want float64) {
 
 func TestChangeSplitsIntoCauses(t *testing.T) {
 	reply := func(tokens, steps int, ttft, decode float64) []specdecode.Record {
-		return []specdecode.Record{{PromptHash: "p", Tokens: tokens, Steps: &steps, TTFTSeconds: &ttft, DecodeSeconds: &decode, DecodeTokens: new(tokens - 1), Seconds: ttft + decode}}
+		return []specdecode.Record{{PromptHash: "p", Tokens: tokens, Steps: &steps,
+			TTFTSeconds: &ttft, DecodeSeconds: &decode, DecodeTokens: new(tokens - 1), Seconds: ttft + decode}}
 	}
 	c := Records(reply(101, 100, 1, 2), reply(301, 100, 2, 3))
 	wantRatio(t, "speedup", c.Speedup, (301.0/5)/(101.0/3))
@@ -44,25 +45,33 @@ func TestPairingGoesByContent(t *testing.T) {
 	candidate := simulated.Altered(baseline, func(i int, r *specdecode.Record) { simulated.Slowed(r, 1+float64(i)/10) })
 	want := Records(baseline, candidate)
 
-	renamed := simulated.Altered(candidate, func(_ int, r *specdecode.Record) { r.ID, r.Category = []byte(`"x"`), "other" })
+	renamed := simulated.Altered(candidate, func(_ int, r *specdecode.Record) {
+		r.ID, r.Category = []byte(`"x"`), "other"
+	})
 	slices.Reverse(renamed)
 	wantRatio(t, "after renaming and reordering", &Records(baseline, renamed).CI.Speedup[0], want.CI.Speedup[0])
 	wantRatio(t, "swapped", &Records(candidate, baseline).CI.Speedup[1], 1/want.CI.Speedup[0])
 
 	copies := func(records []specdecode.Record) []specdecode.Record {
-		return slices.Concat(records, simulated.Altered(records, func(_ int, r *specdecode.Record) { r.Category = "copies" }), simulated.Altered(records, func(_ int, r *specdecode.Record) { r.Repeat = 1 }))
+		return slices.Concat(records,
+			simulated.Altered(records, func(_ int, r *specdecode.Record) { r.Category = "copies" }),
+			simulated.Altered(records, func(_ int, r *specdecode.Record) { r.Repeat = 1 }))
 	}
-	wantRatio(t, "with copies and repeats", &Records(copies(baseline), copies(candidate)).CI.Speedup[0], want.CI.Speedup[0])
+	wantRatio(t, "with copies and repeats",
+		&Records(copies(baseline), copies(candidate)).CI.Speedup[0], want.CI.Speedup[0])
 
 	candidate[3].PromptHash = "edited"
-	if p := specdecode.PairRecords(baseline, candidate); !slices.Equal(p.OnlyBaseline, []string{"3"}) || !slices.Equal(p.OnlyCandidate, []string{"3"}) {
+	p := specdecode.PairRecords(baseline, candidate)
+	if !slices.Equal(p.OnlyBaseline, []string{"3"}) || !slices.Equal(p.OnlyCandidate, []string{"3"}) {
 		t.Errorf("an edited prompt was paired: %v, %v", p.OnlyBaseline, p.OnlyCandidate)
 	}
 }
 
 func TestSpoiltRequestsAreLeftOut(t *testing.T) {
 	baseline := simulated.Run(8, 1)
-	for _, code := range []specdecode.Code{specdecode.LoopingOutput, specdecode.BlankOutput, specdecode.ForeignTraffic} {
+	for _, code := range []specdecode.Code{
+		specdecode.LoopingOutput, specdecode.BlankOutput, specdecode.ForeignTraffic,
+	} {
 		candidate := slices.Clone(baseline)
 		candidate[0].Flags = []specdecode.Code{code}
 		simulated.Slowed(&candidate[0], 0.1)
@@ -89,25 +98,42 @@ func TestForks(t *testing.T) {
 		class               ForkClass
 	}{
 		{"no logprobs", specdecode.Record{Text: "a b\x00c"}, specdecode.Record{Text: "a x\x00c"}, InReasoning, 2, ""},
-		{"near-tie", specdecode.Record{Text: "r\x00a cat", Rivals: rivals(2, " cat", " dog", 0.25)}, specdecode.Record{Text: "r\x00a dog"}, InAnswer, 3, NearTie},
-		{"a distant rival", specdecode.Record{Text: "\x00a cat", Rivals: rivals(1, " cat", " dog", 0.5)}, specdecode.Record{Text: "\x00a dog"}, InAnswer, 2, Clear},
-		{"another token was close", specdecode.Record{Text: "\x00a cat", Rivals: rivals(1, " cat", " cow", 0)}, specdecode.Record{Text: "\x00a dog"}, InAnswer, 2, Clear},
-		{"nothing was close", specdecode.Record{Text: "\x00a cat", Rivals: []specdecode.Rival{}}, specdecode.Record{Text: "\x00a dog"}, InAnswer, 2, Clear},
-		{"a close call elsewhere", specdecode.Record{Text: "\x00ab c d", Rivals: rivals(0, "ab", "a", 0)}, specdecode.Record{Text: "\x00ab c x"}, InAnswer, 5, Clear},
-		{"the rival is longer", specdecode.Record{Text: "\x00in the end", Rivals: rivals(2, " the", " then", 0.1)}, specdecode.Record{Text: "\x00in then"}, InAnswer, 6, NearTie},
-		{"the rival is shorter", specdecode.Record{Text: "\x00in then", Rivals: rivals(2, " then", " the", 0.1)}, specdecode.Record{Text: "\x00in the end"}, InAnswer, 6, NearTie},
-		{"the candidate ends", specdecode.Record{Text: "\x00Yes. So", Rivals: rivals(4, " So", "<|im_end|>", 0.1)}, specdecode.Record{Text: "\x00Yes."}, InAnswer, 4, NearTie},
-		{"the candidate ends for no reason", specdecode.Record{Text: "\x00Yes. So", Rivals: rivals(4, " So", " And", 0.1)}, specdecode.Record{Text: "\x00Yes."}, InAnswer, 4, Clear},
-		{"an end that was not taken", specdecode.Record{Text: "\x00Yes. So", Rivals: rivals(4, " So", "", 0.1)}, specdecode.Record{Text: "\x00Yes.!"}, InAnswer, 4, Clear},
-		{"the baseline ends", specdecode.Record{Text: "\x00Yes.", Rivals: rivals(4, "", " So", 0.1)}, specdecode.Record{Text: "\x00Yes. So"}, InAnswer, 4, NearTie},
-		{"reasoning ends", specdecode.Record{Text: "Hm. So\x00A", Rivals: rivals(3, " So", "</think>", 0)}, specdecode.Record{Text: "Hm.\x00A"}, InReasoning, 3, NearTie},
-		{"the token limit", specdecode.Record{Text: "\x00a b", Rivals: []specdecode.Rival{}}, specdecode.Record{Text: "\x00a", FinishReason: "length"}, InAnswer, 1, ""},
-		{"inside a character", specdecode.Record{Text: "\x00aé", Rivals: rivals(1, "é", "\ufffd", 0)}, specdecode.Record{Text: "\x00aè"}, InAnswer, 1, ""},
-		{"tool call", specdecode.Record{Text: "\x00ok", ToolCalls: call("1"), Rivals: []specdecode.Rival{}}, specdecode.Record{Text: "\x00ok", ToolCalls: call("2")}, InToolCall, 2, ""},
+		{"near-tie", specdecode.Record{Text: "r\x00a cat", Rivals: rivals(2, " cat", " dog", 0.25)},
+			specdecode.Record{Text: "r\x00a dog"}, InAnswer, 3, NearTie},
+		{"a distant rival", specdecode.Record{Text: "\x00a cat", Rivals: rivals(1, " cat", " dog", 0.5)},
+			specdecode.Record{Text: "\x00a dog"}, InAnswer, 2, Clear},
+		{"another token was close", specdecode.Record{Text: "\x00a cat", Rivals: rivals(1, " cat", " cow", 0)},
+			specdecode.Record{Text: "\x00a dog"}, InAnswer, 2, Clear},
+		{"nothing was close", specdecode.Record{Text: "\x00a cat", Rivals: []specdecode.Rival{}},
+			specdecode.Record{Text: "\x00a dog"}, InAnswer, 2, Clear},
+		{"a close call elsewhere", specdecode.Record{Text: "\x00ab c d", Rivals: rivals(0, "ab", "a", 0)},
+			specdecode.Record{Text: "\x00ab c x"}, InAnswer, 5, Clear},
+		{"the rival is longer", specdecode.Record{Text: "\x00in the end", Rivals: rivals(2, " the", " then", 0.1)},
+			specdecode.Record{Text: "\x00in then"}, InAnswer, 6, NearTie},
+		{"the rival is shorter", specdecode.Record{Text: "\x00in then", Rivals: rivals(2, " then", " the", 0.1)},
+			specdecode.Record{Text: "\x00in the end"}, InAnswer, 6, NearTie},
+		{"the candidate ends", specdecode.Record{Text: "\x00Yes. So", Rivals: rivals(4, " So", "<|im_end|>", 0.1)},
+			specdecode.Record{Text: "\x00Yes."}, InAnswer, 4, NearTie},
+		{"the candidate ends for no reason",
+			specdecode.Record{Text: "\x00Yes. So", Rivals: rivals(4, " So", " And", 0.1)},
+			specdecode.Record{Text: "\x00Yes."}, InAnswer, 4, Clear},
+		{"an end that was not taken", specdecode.Record{Text: "\x00Yes. So", Rivals: rivals(4, " So", "", 0.1)},
+			specdecode.Record{Text: "\x00Yes.!"}, InAnswer, 4, Clear},
+		{"the baseline ends", specdecode.Record{Text: "\x00Yes.", Rivals: rivals(4, "", " So", 0.1)},
+			specdecode.Record{Text: "\x00Yes. So"}, InAnswer, 4, NearTie},
+		{"reasoning ends", specdecode.Record{Text: "Hm. So\x00A", Rivals: rivals(3, " So", "</think>", 0)},
+			specdecode.Record{Text: "Hm.\x00A"}, InReasoning, 3, NearTie},
+		{"the token limit", specdecode.Record{Text: "\x00a b", Rivals: []specdecode.Rival{}},
+			specdecode.Record{Text: "\x00a", FinishReason: "length"}, InAnswer, 1, ""},
+		{"inside a character", specdecode.Record{Text: "\x00aé", Rivals: rivals(1, "é", "\ufffd", 0)},
+			specdecode.Record{Text: "\x00aè"}, InAnswer, 1, ""},
+		{"tool call", specdecode.Record{Text: "\x00ok", ToolCalls: call("1"), Rivals: []specdecode.Rival{}},
+			specdecode.Record{Text: "\x00ok", ToolCalls: call("2")}, InToolCall, 2, ""},
 	} {
 		c.baseline.PromptHash, c.candidate.PromptHash = "p", "p"
 		p := specdecode.PairRecords([]specdecode.Record{c.baseline}, []specdecode.Record{c.candidate})
-		if forks := outputsOf(p, true).Forks; len(forks) != 1 || forks[0].Part != c.part || forks[0].At != c.at || forks[0].Class != c.class {
+		forks := outputsOf(p, true).Forks
+		if len(forks) != 1 || forks[0].Part != c.part || forks[0].At != c.at || forks[0].Class != c.class {
 			t.Errorf("%s: got %+v, want %s, %d, %q", c.name, forks, c.part, c.at, c.class)
 		}
 		if sampled := outputsOf(p, false); sampled.Clear+sampled.NearTies > 0 {
@@ -120,7 +146,8 @@ func TestOutputsThatCannotBeCompared(t *testing.T) {
 	baseline := simulated.Run(3, 1)
 	candidate := slices.Clone(baseline)
 	candidate[0].Text, candidate[1].History = "", []string{"another first answer"}
-	if o := outputsOf(specdecode.PairRecords(baseline, candidate), true); o.Identical != 1 || o.Forked != 0 || o.NotCompared != 2 {
+	o := outputsOf(specdecode.PairRecords(baseline, candidate), true)
+	if o.Identical != 1 || o.Forked != 0 || o.NotCompared != 2 {
 		t.Errorf("got %+v", o)
 	}
 }

@@ -42,6 +42,9 @@ func TestGateVerdicts(t *testing.T) {
 		}
 	}
 	every := func(alter func(r *specdecode.Record)) alteration { return first(80, alter) }
+	scale := func(factor float64) func(*specdecode.Record) {
+		return func(r *specdecode.Record) { *r = simulated.Scaled(*r, factor) }
+	}
 	flag := func(code specdecode.Code) func(*specdecode.Record) {
 		return func(r *specdecode.Record) { r.Flags = []specdecode.Code{code} }
 	}
@@ -60,26 +63,44 @@ func TestGateVerdicts(t *testing.T) {
 		prompts             int
 	}{
 		{"the same", same, same, specdecode.Pass, "did not change", 32},
-		{"better", same, every(func(r *specdecode.Record) { *r = simulated.Scaled(*r, 1.2) }), specdecode.Pass, "rose 2", 32},
-		{"inside the tolerance", same, every(func(r *specdecode.Record) { *r = simulated.Scaled(*r, 0.98) }), specdecode.Pass, "tokens per step fell", 32},
-		{"one prompt collapses", same, first(1, func(r *specdecode.Record) { *r = simulated.Scaled(*r, 0.3) }), specdecode.Regression, "so it is exact; 0 fell most, by 70%", 32},
-		{"tau stands in for steps", same, every(func(r *specdecode.Record) { *r = simulated.Scaled(*r, 0.9); r.Steps = nil }), specdecode.Regression, "tau fell", 16},
+		{"better", same, every(scale(1.2)), specdecode.Pass, "rose 2", 32},
+		{"inside the tolerance", same, every(scale(0.98)), specdecode.Pass, "tokens per step fell", 32},
+		{"one prompt collapses", same, first(1, scale(0.3)),
+			specdecode.Regression, "so it is exact; 0 fell most, by 70%", 32},
+		{"tau stands in for steps", same, every(func(r *specdecode.Record) {
+			scale(0.9)(r)
+			r.Steps = nil
+		}), specdecode.Regression, "tau fell", 16},
 		{"merged chunks hide a fall", same, every(func(r *specdecode.Record) {
 			r.Spec, r.StepsSource = simulated.Scaled(*r, 0.9).Spec, specdecode.FromStream
 		}), specdecode.Regression, "tau fell", 16},
-		{"nothing to judge by", same, every(func(r *specdecode.Record) { r.Steps, r.Spec = nil, nil }), specdecode.Invalid, "metrics are reachable", 16},
-		{"silently off", same, every(func(r *specdecode.Record) { r.Spec = &specdecode.Counts{Drafts: new(0)} }), specdecode.Regression, "speculation is off", 16},
-		{"only long prompts", func(i int, r *specdecode.Record) { r.PromptTokens = 100 + 900*(i%7/6) }, func(_ int, r *specdecode.Record) {
-			if fork(r); r.PromptTokens > 100 {
-				*r = simulated.Scaled(*r, 0.85)
-			}
-		}, specdecode.Regression, "on prompts of over 200 tokens fell", 32},
-		{"a new loop", same, first(1, func(r *specdecode.Record) { *r = simulated.Scaled(*r, 1.3); flag(specdecode.LoopingOutput)(r) }), specdecode.Regression, "ended in a loop", 16},
-		{"new blanks", same, first(5, flag(specdecode.BlankOutput)), specdecode.Regression, "5 of 16 prompts gave no text", 16},
-		{"a model that loops anyway", first(8, flag(specdecode.LoopingOutput)), first(9, flag(specdecode.LoopingOutput)), specdecode.Pass, "against 8 in the baseline", 32},
-		{"15% slower", same, every(func(r *specdecode.Record) { simulated.Slowed(r, 1.15) }), specdecode.Pass, "step time rose 15.0%", 32},
-		{"30% slower", same, every(func(r *specdecode.Record) { simulated.Slowed(r, 1.3) }), specdecode.Regression, "step time rose 30.0%", 16},
-		{"slowed by another client", same, every(func(r *specdecode.Record) { simulated.Slowed(r, 3); flag(specdecode.ForeignTraffic)(r) }), specdecode.Pass, "tokens per step", 32},
+		{"nothing to judge by", same, every(func(r *specdecode.Record) { r.Steps, r.Spec = nil, nil }),
+			specdecode.Invalid, "metrics are reachable", 16},
+		{"silently off", same, every(func(r *specdecode.Record) { r.Spec = &specdecode.Counts{Drafts: new(0)} }),
+			specdecode.Regression, "speculation is off", 16},
+		{"only long prompts", func(i int, r *specdecode.Record) { r.PromptTokens = 100 + 900*(i%7/6) },
+			func(_ int, r *specdecode.Record) {
+				if fork(r); r.PromptTokens > 100 {
+					*r = simulated.Scaled(*r, 0.85)
+				}
+			}, specdecode.Regression, "on prompts of over 200 tokens fell", 32},
+		{"a new loop", same, first(1, func(r *specdecode.Record) {
+			scale(1.3)(r)
+			flag(specdecode.LoopingOutput)(r)
+		}), specdecode.Regression, "ended in a loop", 16},
+		{"new blanks", same, first(5, flag(specdecode.BlankOutput)),
+			specdecode.Regression, "5 of 16 prompts gave no text", 16},
+		{"a model that loops anyway", first(8, flag(specdecode.LoopingOutput)),
+			first(9, flag(specdecode.LoopingOutput)),
+			specdecode.Pass, "against 8 in the baseline", 32},
+		{"15% slower", same, every(func(r *specdecode.Record) { simulated.Slowed(r, 1.15) }),
+			specdecode.Pass, "step time rose 15.0%", 32},
+		{"30% slower", same, every(func(r *specdecode.Record) { simulated.Slowed(r, 1.3) }),
+			specdecode.Regression, "step time rose 30.0%", 16},
+		{"slowed by another client", same, every(func(r *specdecode.Record) {
+			simulated.Slowed(r, 3)
+			flag(specdecode.ForeignTraffic)(r)
+		}), specdecode.Pass, "tokens per step", 32},
 		{"near-ties", rival(0.125), every(fork), specdecode.Pass, "0 of 32 prompts forked", 32},
 		{"a few stray forks", rival(0.375), first(2, fork), specdecode.Pass, "2 of 32 prompts forked", 32},
 		{"many clear forks", rival(0.375), every(fork), specdecode.Regression, "16 of 16 prompts forked", 16},
@@ -99,8 +120,12 @@ func TestGateVerdicts(t *testing.T) {
 
 func TestPromptsNeededWouldSettleIt(t *testing.T) {
 	judge := func(prompts int) Judgement {
-		baseline := simulated.Altered(simulated.Run(prompts, 1), func(_ int, r *specdecode.Record) { r.Tokens = 1001; *r = simulated.WithSteps(*r, 400, 600) })
-		return replayThrough(t, gateFor(t, Limits{}, baseline), simulated.Altered(baseline, func(i int, r *specdecode.Record) {
+		baseline := simulated.Altered(simulated.Run(prompts, 1), func(_ int, r *specdecode.Record) {
+			r.Tokens = 1001
+			*r = simulated.WithSteps(*r, 400, 600)
+		})
+		g := gateFor(t, Limits{}, baseline)
+		return replayThrough(t, g, simulated.Altered(baseline, func(i int, r *specdecode.Record) {
 			*r = simulated.Scaled(*r, []float64{0.9, 1 / 0.9}[i%2])
 			r.Text = "\x00another"
 		}))
@@ -116,11 +141,16 @@ func TestSpeedLimitFollowsTheNights(t *testing.T) {
 	night := func(factor float64) []specdecode.Record {
 		return simulated.Altered(baseline, func(_ int, r *specdecode.Record) { simulated.Slowed(r, factor) })
 	}
-	steady, noisy := [][]specdecode.Record{baseline, night(1.005), night(0.995)}, [][]specdecode.Record{baseline, night(1.1), night(0.9), night(1.05)}
-	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, steady...), night(1.1)), specdecode.Regression, "5% tolerated, going by the spread of 3 baselines")
-	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, noisy...), night(1.25)), specdecode.Pass, "spread of 4 baselines")
-	wantVerdict(t, replayThrough(t, gateFor(t, Limits{SpeedTolerance: 0.15}, steady...), night(1.1)), specdecode.Pass, "15% tolerated")
-	wantVerdict(t, replayThrough(t, gateFor(t, Limits{IgnoreSpeed: true}, baseline), night(9)), specdecode.Pass, "tokens per step")
+	steady := [][]specdecode.Record{baseline, night(1.005), night(0.995)}
+	noisy := [][]specdecode.Record{baseline, night(1.1), night(0.9), night(1.05)}
+	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, steady...), night(1.1)),
+		specdecode.Regression, "5% tolerated, going by the spread of 3 baselines")
+	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, noisy...), night(1.25)),
+		specdecode.Pass, "spread of 4 baselines")
+	wantVerdict(t, replayThrough(t, gateFor(t, Limits{SpeedTolerance: 0.15}, steady...), night(1.1)),
+		specdecode.Pass, "15% tolerated")
+	wantVerdict(t, replayThrough(t, gateFor(t, Limits{IgnoreSpeed: true}, baseline), night(9)),
+		specdecode.Pass, "tokens per step")
 }
 
 func TestLooks(t *testing.T) {
@@ -131,5 +161,6 @@ func TestLooks(t *testing.T) {
 }
 
 func runOf(records []specdecode.Record) specdecode.Run {
-	return specdecode.Run{Setup: specdecode.NewSetup("m", specdecode.Server{K: simulated.K}, records, nil), Records: records}
+	setup := specdecode.NewSetup("m", specdecode.Server{K: simulated.K}, records, nil)
+	return specdecode.Run{Setup: setup, Records: records}
 }

@@ -91,23 +91,26 @@ func TestSimulatedGate(t *testing.T) {
 			func(o simOutcome) bool { return o.failed >= 0.97 && o.prompts <= 40 && o.tokenShare <= 0.5 }},
 		{"one category 15% down", drop(0.85, func(p simulated.Prompt) bool { return p.Category == 0 }),
 			func(o simOutcome) bool { return o.failed >= 0.99 }},
-		{"a tenth of the prompts halved, same text", func(_ *rand.Rand, _ simulated.Prompt, baseline specdecode.Record, rank int) specdecode.Record {
-			if rank < 8 {
-				return simulated.Scaled(baseline, 0.5)
-			}
-			return baseline
-		}, func(o simOutcome) bool { return o.failed >= 0.97 }},
-		{"one category's replies twice as long", func(rng *rand.Rand, p simulated.Prompt, baseline specdecode.Record, _ int) specdecode.Record {
-			if p.Category == 3 {
-				p.Tokens *= 2
-				return p.Forked(rng)
-			}
-			return p.Rerun(rng, baseline)
-		}, func(o simOutcome) bool { return o.failed < 0.02 }},
+		{"a tenth of the prompts halved, same text",
+			func(_ *rand.Rand, _ simulated.Prompt, baseline specdecode.Record, rank int) specdecode.Record {
+				if rank < 8 {
+					return simulated.Scaled(baseline, 0.5)
+				}
+				return baseline
+			}, func(o simOutcome) bool { return o.failed >= 0.97 }},
+		{"one category's replies twice as long",
+			func(rng *rand.Rand, p simulated.Prompt, baseline specdecode.Record, _ int) specdecode.Record {
+				if p.Category == 3 {
+					p.Tokens *= 2
+					return p.Forked(rng)
+				}
+				return p.Rerun(rng, baseline)
+			}, func(o simOutcome) bool { return o.failed < 0.02 }},
 	} {
 		o := simulate(t, uint64(seed), c.truth)
 		t.Logf("%-42s %6.1f%% %6.1f%% %6.1f%% %8.1f %6.0f%% %13.1f%%", c.name,
-			100*o.failed, 100*o.passed, 100*math.Abs(1-o.failed-o.passed), o.prompts, 100*o.tokenShare, 100*o.bandFailed)
+			100*o.failed, 100*o.passed, 100*math.Abs(1-o.failed-o.passed), o.prompts,
+			100*o.tokenShare, 100*o.bandFailed)
 		if !c.target(o) {
 			t.Errorf("%s misses its target: %+v", c.name, o)
 		}
