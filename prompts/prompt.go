@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"speceval/specdecode"
 )
 
 // Prompt is one conversation to measure. Its methods never change the receiver's slices.
@@ -26,13 +28,8 @@ func ownPrompt(category, id, text string) Prompt {
 	return Prompt{ID: encode(id), Category: category, Messages: []Message{NewMessage(roleUser, text)}}
 }
 
-// Name is the id as text.
-func (p Prompt) Name() string {
-	if name, ok := asString(p.ID); ok {
-		return name
-	}
-	return string(p.ID)
-}
+// Name is the id as text, the same as in the prompt's records.
+func (p Prompt) Name() string { return specdecode.Record{ID: p.ID}.Name() }
 
 // Hash identifies what is sent, in 16 hex digits. The id, the category, and the spacing,
 // escaping and key order of the JSON do not affect it. Result files store it, so it must never change.

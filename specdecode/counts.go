@@ -33,13 +33,11 @@ func (c Counts) Histogram() []int {
 	if !c.HasPositions() {
 		return nil
 	}
-	histogram := make([]int, 0, len(c.AcceptedPerPos)+1)
-	reached := *c.Drafts
-	for _, accepted := range c.AcceptedPerPos {
-		histogram = append(histogram, reached-accepted)
-		reached = accepted
+	histogram := make([]int, len(c.AcceptedPerPos)+1)
+	for drafts := range histogram {
+		histogram[drafts] = c.Reached(drafts) - c.Reached(drafts+1)
 	}
-	return append(histogram, reached)
+	return histogram
 }
 
 // HasPositions reports whether acceptance by position is known. It allows for engines
