@@ -199,14 +199,15 @@ func TestFramingChangesNothing(t *testing.T) {
 
 func TestFailedStreams(t *testing.T) {
 	const boomEvent = `data: {"error":{"message":"boom","code":500}}` + "\n\n"
+	const lateEvent = `data: {"error":{"message":"late"}}` + "\n\n"
 	abortEvent := strings.Replace(finishEvent, "stop", "abort", 1)
 	endlessEvent := strings.Repeat("data: "+strings.Repeat("x", 1<<20)+"\n", 17)
 	for stream, want := range map[string]Error{
-		textEvent + boomEvent + doneEvent:                                       {StreamError, 500, "boom"},
-		textEvent + `data: {"error":"boom"}` + "\n\n":                           {StreamError, 0, "boom"},
-		textEvent + "data: out of memory\n\n":                                   {StreamError, 0, "out of memory"},
-		textEvent + finishEvent + `data: {"error":{"message":"late"}}` + "\n\n": {StreamError, 0, "late"},
-		`data: {"error":{"message":"too many logprobs","code":400}}` + "\n\n":   {StreamError, 400, "too many logprobs"},
+		textEvent + boomEvent + doneEvent:                                     {StreamError, 500, "boom"},
+		textEvent + `data: {"error":"boom"}` + "\n\n":                         {StreamError, 0, "boom"},
+		textEvent + "data: out of memory\n\n":                                 {StreamError, 0, "out of memory"},
+		textEvent + finishEvent + lateEvent:                                   {StreamError, 0, "late"},
+		`data: {"error":{"message":"too many logprobs","code":400}}` + "\n\n": {StreamError, 400, "too many logprobs"},
 		doneEvent:              {Incomplete, 0, "without a finish reason"},
 		textEvent + usageEvent: {Incomplete, 0, "without a finish reason"},
 		textEvent + abortEvent + usageEvent + doneEvent: {Incomplete, 0, `"abort"`},
