@@ -34,9 +34,13 @@ func draftingRun(perCategory, tokens, k int, stepMS float64) *result.File {
 		}
 		steps := len(r.StepTokens)
 		decode := float64(steps) * stepMS / 1000
-		r.Tokens, r.Steps, r.Seconds, r.DecodeSeconds, r.DecodeTokens = tokens, &steps, 0.1+decode, &decode, new(tokens-1)
+		r.Tokens, r.Steps, r.Seconds = tokens, &steps, 0.1+decode
+		r.DecodeSeconds, r.DecodeTokens = &decode, new(tokens-1)
 		if k > 0 {
-			r.Spec = &specdecode.Counts{Drafts: &steps, DraftTokens: k * steps, Accepted: tokens - 1 - steps, AcceptedPerPos: specdecode.PositionsFromHistogram(histogram)}
+			r.Spec = &specdecode.Counts{
+				Drafts: &steps, DraftTokens: k * steps, Accepted: tokens - 1 - steps,
+				AcceptedPerPos: specdecode.PositionsFromHistogram(histogram),
+			}
 		}
 	}
 	return f
@@ -49,7 +53,8 @@ func saveDrafting(t *testing.T, name string, k int, stepMS float64, edits ...fun
 
 func TestAdviseOutput(t *testing.T) {
 	t.Chdir(t.TempDir())
-	o := runCLI(t, "advise", saveDrafting(t, "k3.json", 3, 43), "--baseline", saveDrafting(t, "plain.json", 0, 25)).expect(t, 0)
+	o := runCLI(t, "advise", saveDrafting(t, "k3.json", 3, 43), "--baseline", saveDrafting(t, "plain.json", 0, 25)).
+		expect(t, 0)
 	const want = `Best draft length by category; 0 is no speculation
 
 category   prompts   best k   tokens/step       speedup   could be best   speedup at k=2
@@ -88,11 +93,13 @@ func TestAdviseAgreesWithCompare(t *testing.T) {
 	t.Chdir(t.TempDir())
 	var advice report.Advice
 	var comparison report.Comparison
-	runCLI(t, "advise", "--json", "--baseline", saveDrafting(t, "plain.json", 0, 25), saveDrafting(t, "k3.json", 3, 43)).expect(t, 0).decodeInto(t, &advice)
+	runCLI(t, "advise", "--json", "--baseline", saveDrafting(t, "plain.json", 0, 25),
+		saveDrafting(t, "k3.json", 3, 43)).expect(t, 0).decodeInto(t, &advice)
 	runCLI(t, "compare", "--json", "plain.json", "k3.json").expect(t, 0).decodeInto(t, &comparison)
 	p, change := advice.At(3), comparison.Candidates[0].Overall
 	got := fmt.Sprintf("%.9f %.9f %.9f", *p.Speedup, *p.DecodeSpeedup, *p.TokensPerStep)
-	if want := fmt.Sprintf("%.9f %.9f %.9f", *change.Speedup, *change.DecodeSpeedup, *change.TokensPerStepRatio); got != want {
+	want := fmt.Sprintf("%.9f %.9f %.9f", *change.Speedup, *change.DecodeSpeedup, *change.TokensPerStepRatio)
+	if got != want {
 		t.Errorf("advise gives %s, and compare %s", got, want)
 	}
 }
@@ -134,15 +141,21 @@ func TestAdvisePredictsTheToyEngine(t *testing.T) {
 func TestAdviseConclusions(t *testing.T) {
 	t.Chdir(t.TempDir())
 	plain := saveDrafting(t, "plain.json", 0, 25)
-	runCLI(t, "advise", "--baseline", plain, saveDrafting(t, "dear.json", 3, 150)).expect(t, 0, "Do not speculate", "Server setting: no --speculative-config")
+	runCLI(t, "advise", "--baseline", plain, saveDrafting(t, "dear.json", 3, 150)).
+		expect(t, 0, "Do not speculate", "Server setting: no --speculative-config")
 	runCLI(t, "advise", "--json", "--baseline", plain, "dear.json").expect(t, 0, `"best_k":0,"plausible_k":[0]`)
-	runCLI(t, "advise", "--baseline", plain, saveDrafting(t, "free.json", 3, 25)).expect(t, 0, "Try k=8", "Speed still rises")
-	runCLI(t, "advise", saveDrafting(t, "k1.json", 1, 31), saveDrafting(t, "k6.json", 6, 61)).expect(t, 0, "There is no baseline", "Try k=2")
+	runCLI(t, "advise", "--baseline", plain, saveDrafting(t, "free.json", 3, 25)).
+		expect(t, 0, "Try k=8", "Speed still rises")
+	runCLI(t, "advise", saveDrafting(t, "k1.json", 1, 31), saveDrafting(t, "k6.json", 6, 61)).
+		expect(t, 0, "There is no baseline", "Try k=2")
 
 	runCLI(t, "advise", plain, saveDrafting(t, "k2.json", 2, 37)).expect(t, 0, "Use k=2: it gave 1.43x")
-	runCLI(t, "advise", plain, saveDrafting(t, "even.json", 1, 40)).expect(t, 0, "The gain is not certain: `speceval run --baseline-target`")
-	runCLI(t, "advise", "k6.json").expect(t, 0, "break-even step ms", "No best k", "add a run without speculation as --baseline")
-	if o := runCLI(t, "advise", "--json", "k6.json").expect(t, 0); strings.Contains(o.stdout, `"best_k"`) || strings.Contains(o.stdout, `"speedup"`) {
+	runCLI(t, "advise", plain, saveDrafting(t, "even.json", 1, 40)).
+		expect(t, 0, "The gain is not certain: `speceval run --baseline-target`")
+	runCLI(t, "advise", "k6.json").
+		expect(t, 0, "break-even step ms", "No best k", "add a run without speculation as --baseline")
+	o := runCLI(t, "advise", "--json", "k6.json").expect(t, 0)
+	if strings.Contains(o.stdout, `"best_k"`) || strings.Contains(o.stdout, `"speedup"`) {
 		t.Errorf("a cost was made up: %s", o.stdout)
 	}
 	for engine, setting := range map[string]string{
@@ -152,13 +165,15 @@ func TestAdviseConclusions(t *testing.T) {
 		"":             "a draft length of 2",
 	} {
 		on := func(f *result.File) { f.Server.Engine, f.Server.Method, f.Server.K = engine, "eagle3", 0 }
-		runCLI(t, "advise", saveDrafting(t, "a.json", 0, 25, on), saveDrafting(t, "b.json", 3, 43, on)).expect(t, 0, setting, "this drafter is a head")
+		runCLI(t, "advise", saveDrafting(t, "a.json", 0, 25, on), saveDrafting(t, "b.json", 3, 43, on)).
+			expect(t, 0, setting, "this drafter is a head")
 	}
 }
 
 func TestAdviseFromTheScriptsFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
-	const requests = `"per_request": [{"id": 1, "cat": "code", "n": 100, "s": %[1]v, "text": "a"}, {"id": 2, "cat": "chat", "n": 100, "s": %[1]v, "text": "b"}]}`
+	const requests = `"per_request": [{"id": 1, "cat": "code", "n": 100, "s": %[1]v, "text": "a"}, ` +
+		`{"id": 2, "cat": "chat", "n": 100, "s": %[1]v, "text": "b"}]}`
 	for name, text := range map[string]string{
 		"plain.json": fmt.Sprintf(`{"model": "m", `+requests, 3),
 		"spec.json":  fmt.Sprintf(`{"model": "m", "tau": 2.2, "accept_per_pos": [0.8, 0.4], `+requests, 2),
@@ -168,8 +183,10 @@ func TestAdviseFromTheScriptsFiles(t *testing.T) {
 		}
 	}
 	var advice report.Advice
-	runCLI(t, "advise", "--json", "--baseline", "plain.json", "spec.json").expect(t, 0, "tau is given").decodeInto(t, &advice)
-	got := fmt.Sprintf("%.2f %.2f %.2f %.2f", *advice.At(1).Tau, *advice.At(2).Tau, *advice.At(3).Tau, *advice.At(2).Speedup)
+	runCLI(t, "advise", "--json", "--baseline", "plain.json", "spec.json").
+		expect(t, 0, "tau is given").decodeInto(t, &advice)
+	got := fmt.Sprintf("%.2f %.2f %.2f %.2f",
+		*advice.At(1).Tau, *advice.At(2).Tau, *advice.At(3).Tau, *advice.At(2).Speedup)
 	if got != "1.80 2.20 2.40 1.50" || advice.At(2).TokensPerStep != nil || advice.Categories != nil {
 		t.Errorf("got %s in %+v", got, advice.Advice)
 	}
@@ -194,18 +211,21 @@ func TestAdviseRefusals(t *testing.T) {
 			}
 		},
 	} {
-		runCLI(t, "advise", "--baseline", plain, k1, saveDrafting(t, "bad.json", 3, 43, edit)).expect(t, exitUsage, phrase)
+		runCLI(t, "advise", "--baseline", plain, k1, saveDrafting(t, "bad.json", 3, 43, edit)).
+			expect(t, exitUsage, phrase)
 	}
 	runCLI(t, "advise").expect(t, exitUsage, "advise needs a run")
 	runCLI(t, "advise", plain).expect(t, exitUsage, "none of these runs speculates")
 	runCLI(t, "advise", "--baseline", k1, k1).expect(t, exitUsage, "k1.json: it speculates, and a baseline must not")
-	runCLI(t, "advise", saveEdited(t, "load.json", madeUpLoad(3, map[int]float64{1: 50}))).expect(t, exitUsage, "it is a load test")
+	runCLI(t, "advise", saveEdited(t, "load.json", madeUpLoad(3, map[int]float64{1: 50}))).
+		expect(t, exitUsage, "it is a load test")
 }
 
 // BenchmarkAdvise reads a run and its baseline, each of 880 replies of 1,024 tokens, and advises.
 func BenchmarkAdvise(b *testing.B) {
 	save := func(k int, stepMS float64) string {
-		return saveEdited(b, filepath.Join(b.TempDir(), "run.json"), draftingRun(440, 1024, k, stepMS), func(f *result.File) {
+		path := filepath.Join(b.TempDir(), "run.json")
+		return saveEdited(b, path, draftingRun(440, 1024, k, stepMS), func(f *result.File) {
 			for i := range f.Records {
 				r := &f.Records[i]
 				r.Text, r.StepBytes = "\x00"+strings.Repeat("word", 1024), []int{4}

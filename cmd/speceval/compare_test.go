@@ -24,11 +24,16 @@ func madeUpRun(perCategory, tokensPerStep int, stepMS float64) *result.File {
 	for i := range 2 * perCategory {
 		category, steps := []string{"code", "chat"}[i/perCategory], 240/tokensPerStep
 		decode := float64(steps) * stepMS / 1000 * (1 + 0.01*float64(i*tokensPerStep%5-2))
-		r := specdecode.Record{ID: fmt.Appendf(nil, `"%s-%d"`, category, i%perCategory), Category: category, PromptHash: fmt.Sprint(i),
-			Tokens: 241, Seconds: 0.1 + decode, Text: "\x00The answer is four.", TTFTSeconds: new(0.1), DecodeSeconds: &decode, DecodeTokens: new(240),
+		r := specdecode.Record{ID: fmt.Appendf(nil, `"%s-%d"`, category, i%perCategory),
+			Category: category, PromptHash: fmt.Sprint(i),
+			Tokens: 241, Seconds: 0.1 + decode, Text: "\x00The answer is four.",
+			TTFTSeconds: new(0.1), DecodeSeconds: &decode, DecodeTokens: new(240),
 			Steps: &steps, StepsSource: specdecode.FromCounters}
 		if tokensPerStep > 1 {
-			f.Server.K, r.Spec = 3, &specdecode.Counts{Drafts: &steps, DraftTokens: 3 * steps, Accepted: 240 - steps, AcceptedPerPos: make([]int, 3)}
+			f.Server.K = 3
+			r.Spec = &specdecode.Counts{
+				Drafts: &steps, DraftTokens: 3 * steps, Accepted: 240 - steps, AcceptedPerPos: make([]int, 3),
+			}
 			for position := range tokensPerStep - 1 {
 				r.Spec.AcceptedPerPos[position] = steps
 			}
@@ -67,7 +72,8 @@ func TestCompareOutput(t *testing.T) {
 	}
 	saveEdited(t, "plain.json", madeUpRun(6, 1, 25), logprobs)
 	saveEdited(t, "spec.json", madeUpRun(6, 3, 50), logprobs, func(f *result.File) {
-		f.Records[1].Text, f.Records[7].Text = "\x00The answer is 4.\nThat is all there is to say.", "\x00The answer is\x1b[2J five."
+		f.Records[1].Text = "\x00The answer is 4.\nThat is all there is to say."
+		f.Records[7].Text = "\x00The answer is\x1b[2J five."
 	})
 	const want = `Where the replies in spec.json first differ from the baseline's
 
@@ -89,12 +95,14 @@ not; 1 near-tie, which rounding can explain.
 Faster, at 1.49x the baseline's speed (1.47 to 1.50): each step gives 3.00x the tokens and takes
 2.00x as long.
 `
-	if got := runCLI(t, "compare", "plain.json", "spec.json").expect(t, 0, "leave out noise between runs"); got.stdout != want {
+	got := runCLI(t, "compare", "plain.json", "spec.json").expect(t, 0, "leave out noise between runs")
+	if got.stdout != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got.stdout, want)
 	}
 	var c report.Comparison
 	runCLI(t, "compare", "plain.json", "spec.json", "--json").expect(t, 0).decodeInto(t, &c)
-	if got := c.Candidates[0]; got.Outputs.Forked != 2 || got.Outputs.Forks[1].CandidateIndex != 7 || got.Categories["chat"].CI.Speedup == nil {
+	if got := c.Candidates[0]; got.Outputs.Forked != 2 || got.Outputs.Forks[1].CandidateIndex != 7 ||
+		got.Categories["chat"].CI.Speedup == nil {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -104,7 +112,8 @@ func TestCompareTrustsASmallChangeOnlyIfInterleaved(t *testing.T) {
 	runCLI(t, "compare", saveEdited(t, "a", madeUpRun(6, 3, 50)), saveEdited(t, "b", madeUpRun(6, 3, 47))).
 		expect(t, 0, "~1.06x", "No clear change", "within the noise between separate runs")
 	together := func(f *result.File) { f.Settings.Pairing = "one run" }
-	got := runCLI(t, "compare", saveEdited(t, "a", madeUpRun(6, 3, 50), together), saveEdited(t, "b", madeUpRun(6, 3, 47), together)).expect(t, 0, "Faster, at 1.06x")
+	a, b := saveEdited(t, "a", madeUpRun(6, 3, 50), together), saveEdited(t, "b", madeUpRun(6, 3, 47), together)
+	got := runCLI(t, "compare", a, b).expect(t, 0, "Faster, at 1.06x")
 	if got.stderr != "" {
 		t.Errorf("it warned: %s", got.stderr)
 	}
@@ -112,15 +121,18 @@ func TestCompareTrustsASmallChangeOnlyIfInterleaved(t *testing.T) {
 
 func TestCompareNoticesAFasterMachine(t *testing.T) {
 	t.Chdir(t.TempDir())
-	runCLI(t, "compare", saveEdited(t, "plain", madeUpRun(6, 1, 20)), saveEdited(t, "lucky", madeUpRun(6, 2, 17)), saveEdited(t, "better", madeUpRun(6, 3, 30))).
-		expect(t, 0, "cannot be put down to speculation", "0.85x as long", "This ranking cannot be trusted").lacks(t, "is the fastest")
+	runCLI(t, "compare", saveEdited(t, "plain", madeUpRun(6, 1, 20)),
+		saveEdited(t, "lucky", madeUpRun(6, 2, 17)), saveEdited(t, "better", madeUpRun(6, 3, 30))).
+		expect(t, 0, "cannot be put down to speculation", "0.85x as long", "This ranking cannot be trusted").
+		lacks(t, "is the fastest")
 }
 
 func TestCompareRanks(t *testing.T) {
 	t.Chdir(t.TempDir())
 	runCLI(t, "compare", saveEdited(t, "plain", madeUpRun(6, 1, 25)), saveEdited(t, "slow", madeUpRun(6, 4, 130)),
 		saveEdited(t, "fast", madeUpRun(6, 2, 30)), saveEdited(t, "close", madeUpRun(6, 3, 46))).
-		expect(t, 0, "Slower, at 0.77x", "1 fast", "2 close", "3 slow", "fast is the fastest", "its lead over close is within the noise")
+		expect(t, 0, "Slower, at 0.77x", "1 fast", "2 close", "3 slow", "fast is the fastest",
+			"its lead over close is within the noise")
 }
 
 func TestCompareEditedCandidates(t *testing.T) {
@@ -130,17 +142,22 @@ func TestCompareEditedCandidates(t *testing.T) {
 		code int
 		edit func(*result.File)
 	}{
-		"temperature is 0 in the first and 0.7 in the second": {exitUsage, func(f *result.File) { f.Settings.Request.Temperature = 0.7 }},
+		"temperature is 0 in the first and 0.7 in the second": {exitUsage,
+			func(f *result.File) { f.Settings.Request.Temperature = 0.7 }},
 		"extra_body.kwargs.thinking is not set in the first and true": {exitUsage, func(f *result.File) {
 			f.Settings.Request.ExtraBody = map[string]json.RawMessage{"kwargs": []byte(`{"thinking": true}`)}
 		}},
-		"1 prompt only in the second (code-2)": {exitUsage, func(f *result.File) { f.Records[2].PromptHash = "edited" }},
-		"the second by `load`":                 {exitUsage, func(f *result.File) { f.Kind = result.KindLoad }},
-		"no finished request in common":        {exitUsage, func(f *result.File) { f.Status, f.Records = result.Partial, nil }},
-		"only 5 of 12 requests":                {0, func(f *result.File) { f.Status, f.Records = result.Partial, f.Records[:5] }},
-		"asked for logprobs":                   {0, func(f *result.File) { f.Settings.Request.Logprobs = true }},
-		"a file holds no text":                 {0, (*result.File).Redact},
-		"which is no gain. The rest ran at":    {0, func(f *result.File) { f.Records[0].Flags = []specdecode.Code{specdecode.LoopingOutput} }},
+		"1 prompt only in the second (code-2)": {exitUsage,
+			func(f *result.File) { f.Records[2].PromptHash = "edited" }},
+		"the second by `load`": {exitUsage, func(f *result.File) { f.Kind = result.KindLoad }},
+		"no finished request in common": {exitUsage,
+			func(f *result.File) { f.Status, f.Records = result.Partial, nil }},
+		"only 5 of 12 requests": {0,
+			func(f *result.File) { f.Status, f.Records = result.Partial, f.Records[:5] }},
+		"asked for logprobs":   {0, func(f *result.File) { f.Settings.Request.Logprobs = true }},
+		"a file holds no text": {0, (*result.File).Redact},
+		"which is no gain. The rest ran at": {0,
+			func(f *result.File) { f.Records[0].Flags = []specdecode.Code{specdecode.LoopingOutput} }},
 	} {
 		runCLI(t, "compare", "a", saveEdited(t, "b", madeUpRun(6, 3, 50), c.edit)).expect(t, c.code, phrase)
 	}
@@ -149,7 +166,8 @@ func TestCompareEditedCandidates(t *testing.T) {
 
 func TestCompareWithTheScriptsFile(t *testing.T) {
 	t.Chdir(t.TempDir())
-	script := `{"model": "m", "tau": 1.5, "per_request": [{"id": "chat-0", "cat": "chat", "n": 100, "s": 4, "text": "\u0000The answer is four."},
+	script := `{"model": "m", "tau": 1.5, "per_request": [` +
+		`{"id": "chat-0", "cat": "chat", "n": 100, "s": 4, "text": "\u0000The answer is four."},
 		{"id": "code-0", "cat": "code", "n": 100, "s": 4, "text": "\u0000Four."}]}`
 	if err := os.WriteFile("script.json", []byte(script), 0o600); err != nil {
 		t.Fatal(err)
@@ -164,8 +182,12 @@ func madeUpLoad(tokensPerStep int, stepMS map[int]float64) *result.File {
 	f.Kind, f.Records = result.KindLoad, nil
 	f.Prompts = []prompts.Prompt{{ID: []byte("1"), Messages: []prompts.Message{prompts.NewMessage("user", "Hello")}}}
 	for streams, ms := range stepMS {
-		level := specdecode.Level{Load: specdecode.Load{Concurrency: streams}, Records: madeUpRun(8, tokensPerStep, ms).Records, Started: time.Unix(0, 0)}
-		level.Ended = level.Started.Add(time.Duration(16 * level.Records[0].Seconds / float64(streams) * float64(time.Second)))
+		level := specdecode.Level{
+			Load:    specdecode.Load{Concurrency: streams},
+			Records: madeUpRun(8, tokensPerStep, ms).Records, Started: time.Unix(0, 0),
+		}
+		seconds := 16 * level.Records[0].Seconds / float64(streams)
+		level.Ended = level.Started.Add(time.Duration(seconds * float64(time.Second)))
 		level.Summarize()
 		f.Levels = append(f.Levels, level)
 	}
@@ -177,10 +199,12 @@ func TestCompareLoads(t *testing.T) {
 	saveEdited(t, "plain", madeUpLoad(1, map[int]float64{1: 25, 4: 27, 16: 30, 64: 50}))
 	saveEdited(t, "spec", madeUpLoad(3, map[int]float64{1: 40, 4: 60, 16: 120}))
 	runCLI(t, "compare", "plain", "spec").
-		expect(t, 0, "Speculation pays up to 4 streams (1.34x), and stops paying at 16 streams (0.75x)", "only the 3 in both")
+		expect(t, 0, "Speculation pays up to 4 streams (1.34x), and stops paying at 16 streams (0.75x)",
+			"only the 3 in both")
 	var c report.Comparison
 	runCLI(t, "compare", "--json", "plain", "spec").decodeInto(t, &c)
-	if levels := c.Candidates[0].Levels; len(levels) != 3 || levels[2].Concurrency != 16 || levels[2].CI.Speedup[1] >= 1 {
+	levels := c.Candidates[0].Levels
+	if len(levels) != 3 || levels[2].Concurrency != 16 || levels[2].CI.Speedup[1] >= 1 {
 		t.Errorf("got %+v", levels)
 	}
 
@@ -189,9 +213,11 @@ func TestCompareLoads(t *testing.T) {
 	}
 	compare(map[int]float64{1: 40, 4: 50}).expect(t, 0, "pays at every level measured, up to 4 streams")
 	compare(map[int]float64{1: 73}).expect(t, 0, "a gain at no level", "within the noise")
-	compare(map[int]float64{1: 40}, func(f *result.File) { f.Levels[0].Failed = 9 }).expect(t, 0, "a gain at no level", "9 requests failed")
+	compare(map[int]float64{1: 40}, func(f *result.File) { f.Levels[0].Failed = 9 }).
+		expect(t, 0, "a gain at no level", "9 requests failed")
 	compare(map[int]float64{2: 40}).expect(t, exitUsage, "no level in common")
-	compare(map[int]float64{1: 40}, func(f *result.File) { f.Prompts[0] = f.Prompts[0].WithSuffix("!") }).expect(t, exitUsage, "prompts differ")
+	compare(map[int]float64{1: 40}, func(f *result.File) { f.Prompts[0] = f.Prompts[0].WithSuffix("!") }).
+		expect(t, exitUsage, "prompts differ")
 	compare(map[int]float64{1: 40}, func(f *result.File) {
 		f.Settings.Schedule = &result.Schedule{Arrivals: specdecode.Arrivals{BatchSize: 2}}
 	}).expect(t, exitUsage, "batch_size")

@@ -30,7 +30,10 @@ func TestPassingFaultsChangeNoFigure(t *testing.T) {
 		code     specdecode.Code
 		requests int
 	}{
-		"another client": {func(s *testServer, _ http.ResponseWriter, _ *http.Request) bool { s.intrude(); return false }, specdecode.ForeignTraffic, 7},
+		"another client": {func(s *testServer, _ http.ResponseWriter, _ *http.Request) bool {
+			s.intrude()
+			return false
+		}, specdecode.ForeignTraffic, 7},
 		"an HTTP error": {func(_ *testServer, w http.ResponseWriter, _ *http.Request) bool {
 			http.Error(w, "busy", http.StatusServiceUnavailable)
 			return true
@@ -40,7 +43,9 @@ func TestPassingFaultsChangeNoFigure(t *testing.T) {
 			_, _ = io.WriteString(w, stream[:len(stream)/2])
 			return true
 		}, specdecode.Retried, 7},
-		"a restart, and counters past their old values": {func(s *testServer, _ http.ResponseWriter, _ *http.Request) bool {
+		"a restart, and counters past their old values": {func(
+			s *testServer, _ http.ResponseWriter, _ *http.Request,
+		) bool {
 			s.restart(toy.New(drafting))
 			for range 20 {
 				s.intrude()
@@ -56,10 +61,13 @@ func TestPassingFaultsChangeNoFigure(t *testing.T) {
 			s := serveToyWith(t, drafting)
 			s.onChat = func(n int, w http.ResponseWriter, r *http.Request) bool { return n == 4 && c.fault(s, w, r) }
 			f, sent := s.run(t), s.sent()
-			if acceptance(f) != want || len(f.Discarded) != 1 || f.Discarded[0].Code != c.code || warned(f, c.code) == "" {
+			if acceptance(f) != want || len(f.Discarded) != 1 || f.Discarded[0].Code != c.code ||
+				warned(f, c.code) == "" {
 				t.Errorf("got %s and %+v, want %s", acceptance(f), f.Discarded, want)
 			}
-			if repeat := sent[len(sent)-3]; len(sent) != c.requests || asJSON(repeat.Messages) != asJSON(sent[3].Messages) || repeat.Salt == sent[3].Salt {
+			repeat := sent[len(sent)-3]
+			if len(sent) != c.requests || asJSON(repeat.Messages) != asJSON(sent[3].Messages) ||
+				repeat.Salt == sent[3].Salt {
 				t.Errorf("%d requests, want %d with the spoilt one repeated under a new salt", len(sent), c.requests)
 			}
 		})
@@ -75,13 +83,15 @@ func TestConstantForeignTraffic(t *testing.T) {
 		return s
 	}
 	s := busy(drafting)
-	got := runCLI(t, s.runArgs()...).expect(t, exitFailed, "foreign_traffic", "another client is using it", "--per-request-spec-decode-metrics")
+	got := runCLI(t, s.runArgs()...).
+		expect(t, exitFailed, "foreign_traffic", "another client is using it", "--per-request-spec-decode-metrics")
 	if len(s.sent()) != 2+3 || got.stdout != "" {
 		t.Errorf("%d requests, and %s", len(s.sent()), got.stdout)
 	}
 
 	f := busy(toy.Config{K: 3, ResponseStats: true}).run(t)
-	if acceptance(f) != acceptance(want) || *f.Overall.TokensPerStep != *want.Overall.TokensPerStep || len(f.Discarded) > 0 || !f.Records[0].Has(specdecode.ForeignTraffic) {
+	if acceptance(f) != acceptance(want) || *f.Overall.TokensPerStep != *want.Overall.TokensPerStep ||
+		len(f.Discarded) > 0 || !f.Records[0].Has(specdecode.ForeignTraffic) {
 		t.Errorf("with statistics in the response: %s", asJSON(f.Records))
 	}
 }
@@ -132,15 +142,19 @@ func TestReplicas(t *testing.T) {
 	want := cleanAcceptance(t)
 	replicas := []*testServer{serveToyWith(t, drafting), serveToyWith(t, drafting)}
 	var turn atomic.Int64
-	balancer := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { replicas[turn.Add(1)%2].pass(w, r) }))
+	balancer := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		replicas[turn.Add(1)%2].pass(w, r)
+	}))
 	runCLI(t, balancer.runArgs()...).expect(t, exitFailed, "each replica's own address")
 
 	first := replicas[0].URL + "/metrics"
-	f := balancer.run(t, "--metrics-url", first, "--metrics-url", replicas[1].URL, "--metrics-url", first, "--metrics-url", strings.Replace(first, "127.0.0.1", "localhost", 1))
+	f := balancer.run(t, "--metrics-url", first, "--metrics-url", replicas[1].URL, "--metrics-url", first,
+		"--metrics-url", strings.Replace(first, "127.0.0.1", "localhost", 1))
 	if acceptance(f) != want {
 		t.Errorf("got %s, want %s", acceptance(f), want)
 	}
-	runCLI(t, replicas[1].runArgs("--metrics-url", first)...).expect(t, exitFailed, "counters showed 0 of our", "give each one's own")
+	runCLI(t, replicas[1].runArgs("--metrics-url", first)...).
+		expect(t, exitFailed, "counters showed 0 of our", "give each one's own")
 }
 
 func TestServerThatComesBackDifferent(t *testing.T) {
@@ -179,10 +193,12 @@ func TestWithoutUsableMetrics(t *testing.T) {
 		}
 		for _, flags := range [][]string{nil, {"--metrics-url", "none"}} {
 			f := s.run(t, flags...)
-			if o := f.Overall; o.Tau != nil || o.AcceptRate != nil || o.StepsSource != specdecode.FromStream || *o.TokensPerStep < 1.5 {
+			if o := f.Overall; o.Tau != nil || o.AcceptRate != nil || o.StepsSource != specdecode.FromStream ||
+				*o.TokensPerStep < 1.5 {
 				t.Errorf("%v: got %s", flags, asJSON(o))
 			}
-			if message := warned(f, specdecode.NoMetrics); message == "" || strings.Contains(message, cause) != (flags == nil) {
+			message := warned(f, specdecode.NoMetrics)
+			if message == "" || strings.Contains(message, cause) != (flags == nil) {
 				t.Errorf("%v: got %v", flags, f.Warnings)
 			}
 		}
@@ -222,13 +238,17 @@ func TestWaitForAStartingServer(t *testing.T) {
 func TestNothingIsLost(t *testing.T) {
 	type stop func(interrupt func(), s *testServer, r *http.Request)
 	for name, stop := range map[string]stop{
-		"interrupted":    func(interrupt func(), _ *testServer, r *http.Request) { interrupt(); <-r.Context().Done() },
-		"sent nothing":   func(_ func(), _ *testServer, r *http.Request) { <-r.Context().Done() },
-		"stopped answer": func(_ func(), s *testServer, _ *http.Request) { s.Listener.Close(); s.CloseClientConnections() },
+		"interrupted":  func(interrupt func(), _ *testServer, r *http.Request) { interrupt(); <-r.Context().Done() },
+		"sent nothing": func(_ func(), _ *testServer, r *http.Request) { <-r.Context().Done() },
+		"stopped answer": func(_ func(), s *testServer, _ *http.Request) {
+			s.Listener.Close()
+			s.CloseClientConnections()
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
-			conversations := []string{"--prompts", putFile(t, "p.jsonl", `{"turns":["A.","B."]}`+"\n"+`{"turns":["C.","D."]}`), "--per-cat", "2"}
+			path := putFile(t, "p.jsonl", `{"turns":["A.","B."]}`+"\n"+`{"turns":["C.","D."]}`)
+			conversations := []string{"--prompts", path, "--per-cat", "2"}
 			want := serveToyWith(t, drafting).run(t, conversations...)
 			older := contentOf(t, "r.json")
 
@@ -243,8 +263,10 @@ func TestNothingIsLost(t *testing.T) {
 			}
 			var stderr strings.Builder
 			code := execute(ctx, s.runArgs(append(conversations, "--timeout", "700ms")...), nil, io.Discard, &stderr)
-			outcome{code, "", stderr.String()}.expect(t, exitFailed, name, "r.json.partial has the 3 requests", "--resume")
-			if kept := opened(t, "r.json.partial"); len(kept.Records) != 3 || kept.Status != result.Partial || contentOf(t, "r.json") != older {
+			outcome{code, "", stderr.String()}.
+				expect(t, exitFailed, name, "r.json.partial has the 3 requests", "--resume")
+			kept := opened(t, "r.json.partial")
+			if len(kept.Records) != 3 || kept.Status != result.Partial || contentOf(t, "r.json") != older {
 				t.Fatalf("the journal has %d records, or the older result changed", len(kept.Records))
 			}
 
@@ -253,12 +275,17 @@ func TestNothingIsLost(t *testing.T) {
 			s = serveToyWith(t, drafting)
 			runCLI(t, s.runArgs(conversations...)...).expect(t, exitUsage, "unfinished run", "--resume")
 			resume := append([]string{"--resume"}, conversations...)
-			runCLI(t, s.runArgs(append(resume, "--temperature", "1")...)...).expect(t, exitUsage, "temperature was 0 and is now 1")
-			runCLI(t, s.runArgs(append(resume, "--system", "Be brief.")...)...).expect(t, exitUsage, "prompts are not the same")
-			runCLI(t, serveToyWith(t, toy.Config{K: 5}).runArgs(resume...)...).expect(t, exitUsage, "k was 3 and is now 5")
+			runCLI(t, s.runArgs(append(resume, "--temperature", "1")...)...).
+				expect(t, exitUsage, "temperature was 0 and is now 1")
+			runCLI(t, s.runArgs(append(resume, "--system", "Be brief.")...)...).
+				expect(t, exitUsage, "prompts are not the same")
+			runCLI(t, serveToyWith(t, toy.Config{K: 5}).runArgs(resume...)...).
+				expect(t, exitUsage, "k was 3 and is now 5")
 			got := s.run(t, resume...)
-			if _, err := os.Stat("r.json.partial"); err == nil || len(s.sent()) != 2+1 || acceptance(got) != acceptance(want) || got.Provenance.Resumed != 1 {
-				t.Errorf("resuming sent %d requests and gave %s, want %s", len(s.sent()), acceptance(got), acceptance(want))
+			if _, err := os.Stat("r.json.partial"); err == nil || len(s.sent()) != 2+1 ||
+				acceptance(got) != acceptance(want) || got.Provenance.Resumed != 1 {
+				t.Errorf("resuming sent %d requests and gave %s, want %s",
+					len(s.sent()), acceptance(got), acceptance(want))
 			}
 		})
 	}

@@ -25,7 +25,8 @@ func expectVerdictFiles(t *testing.T, verdict specdecode.Verdict, failures, erro
 		Errors   []struct{} `xml:"testsuite>testcase>error"`
 	}
 	text, _ := os.ReadFile("gate.xml")
-	if err := xml.Unmarshal(text, &junit); err != nil || len(junit.Failures) != failures || len(junit.Errors) != errors {
+	if err := xml.Unmarshal(text, &junit); err != nil ||
+		len(junit.Failures) != failures || len(junit.Errors) != errors {
 		t.Errorf("want %d failures and %d errors, got (%v):\n%s", failures, errors, err, text)
 	}
 	if text, _ := os.ReadFile("gate.md"); !strings.HasPrefix(string(text), "### speceval gate: "+string(verdict)+"\n") {
@@ -38,7 +39,8 @@ func withChatSteps(steps ...int) func(*result.File) {
 	return func(f *result.File) {
 		for i := len(f.Records) / 2; i < len(f.Records); i++ {
 			r, now := &f.Records[i], steps[i%len(steps)]
-			r.Text, r.Steps, r.DecodeSeconds = "\x00It is four.", &now, new(*r.DecodeSeconds*float64(now)/float64(*r.Steps))
+			r.DecodeSeconds = new(*r.DecodeSeconds * float64(now) / float64(*r.Steps))
+			r.Text, r.Steps = "\x00It is four.", &now
 		}
 	}
 }
@@ -64,7 +66,8 @@ Skipped clear_forks: it needs replies to compare, and a greedy baseline made wit
 REGRESSION: tokens per step fell 6.7% (-7.5% to -5.9%) over 40 prompts, with 3% tolerated. It is
 also past the limit in chat (-13.0%).
 `
-	if got := runCLI(t, "gate", "--baseline", "baseline.json", "tonight.json").expect(t, exitRegression); got.stdout != want {
+	got := runCLI(t, "gate", "--baseline", "baseline.json", "tonight.json").expect(t, exitRegression)
+	if got.stdout != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got.stdout, want)
 	}
 	runCLI(t, "gate", "--baseline", "baseline.json", "tonight.json", "--tolerance", "10%").expect(t, 0, "10% tolerated")
@@ -81,19 +84,25 @@ func TestGateOnFiles(t *testing.T) {
 		code, failures, errors int
 		phrase                 string
 	}{
-		{madeUpRun(20, 3, 55), unchanged, specdecode.Pass, 0, 0, 0, "PASS: tokens per step did not change over 40 prompts"},
+		{madeUpRun(20, 3, 55), unchanged, specdecode.Pass, 0, 0, 0,
+			"PASS: tokens per step did not change over 40 prompts"},
 		{madeUpRun(20, 3, 65), unchanged, specdecode.Regression, exitRegression, 1, 0, "step time rose 30.0%"},
 		{madeUpRun(20, 2, 50), unchanged, specdecode.Regression, exitRegression, 3, 0, "tokens per step fell 33.3%"},
 		{madeUpRun(20, 1, 25), unchanged, specdecode.Regression, exitRegression, 1, 0, "speculation is off"},
-		{madeUpRun(20, 3, 50), withChatSteps(66, 98), specdecode.Inconclusive, exitInconclusive, 0, 1, "prompts would settle it"},
-		{madeUpRun(20, 3, 50), func(f *result.File) { f.Status = result.Partial }, specdecode.Invalid, exitFailed, 0, 1, "is unfinished"},
-		{madeUpRun(20, 3, 50), func(f *result.File) { f.Status, f.Records = result.StoppedEarly, f.Records[:9] }, specdecode.Invalid, exitFailed, 0, 1, "9 of the baseline's 40"},
+		{madeUpRun(20, 3, 50), withChatSteps(66, 98), specdecode.Inconclusive, exitInconclusive, 0, 1,
+			"prompts would settle it"},
+		{madeUpRun(20, 3, 50), func(f *result.File) { f.Status = result.Partial },
+			specdecode.Invalid, exitFailed, 0, 1, "is unfinished"},
+		{madeUpRun(20, 3, 50), func(f *result.File) { f.Status, f.Records = result.StoppedEarly, f.Records[:9] },
+			specdecode.Invalid, exitFailed, 0, 1, "9 of the baseline's 40"},
 	} {
 		saveEdited(t, "candidate", c.candidate, c.edit)
 		runCLI(t, "gate", "--baseline", "baseline", "candidate").expect(t, c.code, c.phrase)
 		var got report.Gate
-		runCLI(t, "gate", "--baseline", "baseline", "candidate", "--json", "--junit", "gate.xml", "--markdown", "gate.md").expect(t, c.code).decodeInto(t, &got)
-		if got.Verdict != c.verdict || got.PromptsUsed != len(c.candidate.Records) || got.TokensUsed != 241*got.PromptsUsed {
+		runCLI(t, "gate", "--baseline", "baseline", "candidate", "--json",
+			"--junit", "gate.xml", "--markdown", "gate.md").expect(t, c.code).decodeInto(t, &got)
+		if got.Verdict != c.verdict || got.PromptsUsed != len(c.candidate.Records) ||
+			got.TokensUsed != 241*got.PromptsUsed {
 			t.Errorf("%s: got %+v", c.phrase, got)
 		}
 		expectVerdictFiles(t, c.verdict, c.failures, c.errors)
@@ -132,13 +141,14 @@ func TestGateRefuses(t *testing.T) {
 		"--baseline good fewer --junit good":          "would overwrite the input",
 		"--baseline good good --junit x --markdown x": "its own file",
 		"--baseline good fewer":                       "prompts differ",
-		"--baseline good k5":                          "has k=3, and this server has k=5: a gate watches one set-up, and `speceval compare`",
-		"--baseline good --baseline k5 good":          "k=5",
-		"--baseline good --baseline plain good":       "plain has speculation=off",
-		"--baseline good --baseline good good":        "given twice",
-		"--baseline plain good":                       "did not speculate",
-		"--baseline early good":                       "stopped it early",
-		"--baseline partial good":                     "--resume",
+		"--baseline good k5": "has k=3, and this server has k=5: " +
+			"a gate watches one set-up, and `speceval compare`",
+		"--baseline good --baseline k5 good":    "k=5",
+		"--baseline good --baseline plain good": "plain has speculation=off",
+		"--baseline good --baseline good good":  "given twice",
+		"--baseline plain good":                 "did not speculate",
+		"--baseline early good":                 "stopped it early",
+		"--baseline partial good":               "--resume",
 	} {
 		runCLI(t, strings.Fields("gate "+args)...).expect(t, exitUsage, phrase)
 	}

@@ -43,7 +43,9 @@ func TestLoadOfEightUsers(t *testing.T) {
 	t.Chdir(t.TempDir())
 	s := serveToyWith(t, drafting)
 	holdUntil(s, 8)
-	got, f := s.load(t, "--concurrency 8 --max-requests 64 --max-tokens 32 --no-stream --top-p 0.1 --frequency-penalty 1 --timeout 20s", "--prompt", "Say hello!", "--system", "Be kind.")
+	got, f := s.load(t, "--concurrency 8 --max-requests 64 --max-tokens 32 --no-stream "+
+		"--top-p 0.1 --frequency-penalty 1 --timeout 20s",
+		"--prompt", "Say hello!", "--system", "Be kind.")
 	got.expect(t, 0, "64 requests completed, 0 failed, 2048 tokens", "latency ms", "server tok/s", "stream tok/s")
 	if l := f.Levels[0]; l.PeakInFlight != 8 || l.FirstTokenMS != nil || l.Tau == nil || l.Records[0].Text != "" {
 		t.Errorf("got %d in flight, first token %v, tau %v", l.PeakInFlight, l.FirstTokenMS, l.Tau)
@@ -52,7 +54,9 @@ func TestLoadOfEightUsers(t *testing.T) {
 	for _, chat := range s.sent() {
 		salts[chat.Salt] = true
 	}
-	if chat := s.sent()[0]; len(salts) != 64 || fmt.Sprintf("%v %s %s", chat.Messages, chat.fields["top_p"], chat.fields["frequency_penalty"]) != "[{system Be kind.} {user Say hello!}] 0.1 1" {
+	chat := s.sent()[0]
+	asked := fmt.Sprintf("%v %s %s", chat.Messages, chat.fields["top_p"], chat.fields["frequency_penalty"])
+	if len(salts) != 64 || asked != "[{system Be kind.} {user Say hello!}] 0.1 1" {
 		t.Errorf("%d salts, and the request %s", len(salts), asJSON(chat.fields))
 	}
 }
@@ -61,13 +65,15 @@ func TestLoadOfManyLargePrompts(t *testing.T) {
 	t.Chdir(t.TempDir())
 	s := servePlain(t, "acme")
 	holdUntil(s, 256)
-	got, _ := s.load(t, "--concurrency 256 --max-requests 256 --show-replies --timeout 60s", "--suffix", " More.", "--prompts", putFile(t, "p.txt", strings.Repeat("word ", 40000)+"end\nShort.\n"))
+	got, _ := s.load(t, "--concurrency 256 --max-requests 256 --show-replies --timeout 60s",
+		"--suffix", " More.", "--prompts", putFile(t, "p.txt", strings.Repeat("word ", 40000)+"end\nShort.\n"))
 	got.expect(t, 0, "--- reply 256", "one two three")
 	// This engine takes no salt, so the prompts themselves must differ from their start.
 	openings := map[string]bool{}
 	for _, chat := range s.sent() {
 		text := chat.Messages[0].Content
-		if openings[text[:12]] = true; !strings.HasSuffix(text, "end More.") && !strings.HasSuffix(text, "Short. More.") {
+		openings[text[:12]] = true
+		if !strings.HasSuffix(text, "end More.") && !strings.HasSuffix(text, "Short. More.") {
 			t.Fatalf("sent %.60q", text)
 		}
 	}
@@ -80,7 +86,8 @@ func TestLoadWaitingIsReported(t *testing.T) {
 	t.Chdir(t.TempDir())
 	s := serveToyWith(t, toy.Config{K: 3, FirstToken: 50 * time.Millisecond})
 	_, f := s.load(t, "--rate 100 --concurrency 1 --max-requests 8 --max-tokens 4")
-	// Each request waits for those before it, less its own later arrival: 140 ms on average, and more on a busy machine.
+	// Each request waits for those before it, less its own later arrival:
+	// 140 ms on average, and more on a busy machine.
 	l := f.Levels[0]
 	if l.WaitMS.Mean < 139 || l.LatencyMS.P1 < 50 || 8*l.LatencyMS.Mean > 1000*l.DurationS || *l.RequestsPerS > 20 {
 		t.Errorf("wait %+v, latency %+v, %v requests/s", l.WaitMS, l.LatencyMS, *l.RequestsPerS)
@@ -105,8 +112,10 @@ func TestLoadSyntheticLengths(t *testing.T) {
 		}
 		_, f := s.load(t, "--synthetic prompt_tokens=512,output_tokens=300 --rate 200 --batch-size 2 --max-requests 40")
 		l := f.Levels[0]
-		if math.Abs(l.PromptTokens.P1-512) > 5 || math.Abs(l.PromptTokens.P99-512) > 5 || l.OutputTokens.P1 != 300 || warned(f, specdecode.SyntheticWorkload) == "" || l.Work == nil {
-			t.Errorf("tokenizer %v: prompts %+v, replies %+v, %v", tokenizer, l.PromptTokens, l.OutputTokens, f.Warnings)
+		if math.Abs(l.PromptTokens.P1-512) > 5 || math.Abs(l.PromptTokens.P99-512) > 5 || l.OutputTokens.P1 != 300 ||
+			warned(f, specdecode.SyntheticWorkload) == "" || l.Work == nil {
+			t.Errorf("tokenizer %v: prompts %+v, replies %+v, %v",
+				tokenizer, l.PromptTokens, l.OutputTokens, f.Warnings)
 		}
 		runCLI(t, s.loadArgs("--synthetic prompt_tokens=2")...).expect(t, exitUsage, "too few")
 	}
@@ -118,7 +127,8 @@ func TestLoadAcceptanceByLevel(t *testing.T) {
 	for _, stats := range []bool{false, true} {
 		_, f := serveToyWith(t, toy.Config{K: 3, ResponseStats: stats}).load(t, "--concurrency 1,5 --max-tokens 40")
 		for _, l := range f.Levels {
-			if *l.Tau != *want.Tau || *l.TokensPerStep != *want.TokensPerStep || asJSON(l.AcceptPerPos) != asJSON(want.AcceptPerPos) || (l.Categories["code"].Tau != nil) != stats {
+			if *l.Tau != *want.Tau || *l.TokensPerStep != *want.TokensPerStep ||
+				asJSON(l.AcceptPerPos) != asJSON(want.AcceptPerPos) || (l.Categories["code"].Tau != nil) != stats {
 				t.Errorf("statistics %v, %s: got %s and %s", stats, l.Name(), asJSON(l.Figures), asJSON(l.Categories))
 			}
 		}
@@ -144,7 +154,8 @@ func TestLoadFaults(t *testing.T) {
 	if failed := f.Levels[0].Discarded; len(failed) != 2 || !strings.Contains(failed[0].Reason, "slow down") {
 		t.Errorf("the stored failures are %+v", failed)
 	}
-	if len(s.sent()) != 8 || f.Levels[0].Tau == nil || f.Levels[1].Tau != nil || warned(f, specdecode.ForeignTraffic) == "" {
+	if len(s.sent()) != 8 || f.Levels[0].Tau == nil || f.Levels[1].Tau != nil ||
+		warned(f, specdecode.ForeignTraffic) == "" {
 		t.Errorf("%d requests, tau %v and %v", len(s.sent()), f.Levels[0].Tau, f.Levels[1].Tau)
 	}
 }
@@ -154,7 +165,9 @@ func TestLoadNoticesADeadServerBehindAProxy(t *testing.T) {
 	s := serveToyWith(t, drafting)
 	s.onChat = func(n int, _ http.ResponseWriter, _ *http.Request) bool {
 		if n == 3 {
-			s.restart(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+			s.restart(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.WriteHeader(http.StatusBadGateway)
+			}))
 		}
 		return false
 	}
@@ -185,7 +198,8 @@ func TestLoadKeepsFinishedLevels(t *testing.T) {
 			return false
 		}
 		var stderr strings.Builder
-		code := execute(ctx, s.loadArgs("--concurrency 1,2,3 --max-requests 8 --max-tokens 8"), nil, io.Discard, &stderr)
+		args := s.loadArgs("--concurrency 1,2,3 --max-requests 8 --max-tokens 8")
+		code := execute(ctx, args, nil, io.Discard, &stderr)
 		interrupt()
 		outcome{code, "", stderr.String()}.expect(t, exitFailed, "l.json.partial has the 2 levels")
 		runCLI(t, "report", "l.json.partial").expect(t, 0, "UNFINISHED", "2 streams")

@@ -30,11 +30,13 @@ func TestOnlyChatUnderAPrefix(t *testing.T) {
 	s := serve(t, http.StripPrefix("/team/llm", servePlain(t, "")))
 	runCLI(t, s.runArgs("--target", s.URL+"/team/llm")...).expect(t, exitUsage, "--model")
 	for _, path := range []string{"/team/llm", "/team/llm/", "/team/llm/v1", "/team/llm/v1/"} {
-		if f := s.run(t, "--target", s.URL+path, "--model", "m"); f.Overall.Tokens != 28 || warned(f, specdecode.NoMetrics) == "" {
+		f := s.run(t, "--target", s.URL+path, "--model", "m")
+		if f.Overall.Tokens != 28 || warned(f, specdecode.NoMetrics) == "" {
 			t.Errorf("%s: got %s", path, asJSON(f.Overall))
 		}
 	}
-	runCLI(t, s.runArgs("--target", s.URL+"/team/llm", "--model", "m", "--reasoning-effort", "high")...).expect(t, exitUsage, "--extra-body")
+	runCLI(t, s.runArgs("--target", s.URL+"/team/llm", "--model", "m", "--reasoning-effort", "high")...).
+		expect(t, exitUsage, "--extra-body")
 }
 
 func TestDegenerateRepliesAreFlagged(t *testing.T) {
@@ -43,10 +45,12 @@ func TestDegenerateRepliesAreFlagged(t *testing.T) {
 	s.onChat = func(n int, w http.ResponseWriter, _ *http.Request) bool {
 		text, odd := map[int]string{3: "", 4: strings.Repeat("again and ", 40)}[n]
 		if odd {
-			fmt.Fprintf(w, `data: {"choices":[{"delta":{"content":%q},"finish_reason":"stop"}],"usage":{"completion_tokens":%d}}`+"\n\n", text, 1+len(text)/5)
+			fmt.Fprintf(w, `data: {"choices":[{"delta":{"content":%q},"finish_reason":"stop"}],`+
+				`"usage":{"completion_tokens":%d}}`+"\n\n", text, 1+len(text)/5)
 		}
 		return odd
 	}
 	runCLI(t, s.runArgs("--ignore-eos")...).expect(t, 0,
-		"(blank_output): 1 of 4 requests (code-40)", "(looping_output): 1 of 4 requests (math-40)", "buffered_stream", "synthetic_workload")
+		"(blank_output): 1 of 4 requests (code-40)", "(looping_output): 1 of 4 requests (math-40)",
+		"buffered_stream", "synthetic_workload")
 }

@@ -38,8 +38,10 @@ func pushWith(t *testing.T, f *result.File, args ...string) (string, error) {
 
 func fileToPush(status result.Status, verdict specdecode.Verdict) *result.File {
 	return &result.File{
-		Headline: result.Headline{Model: "org/m"}, Kind: result.KindRun, Status: status, Gate: &result.Verdict{Verdict: verdict},
-		Settings: result.Settings{Labels: map[string]string{"gpu": "a b+c"}}, Provenance: result.Provenance{Ended: time.Unix(160, 0)},
+		Headline: result.Headline{Model: "org/m"}, Kind: result.KindRun, Status: status,
+		Gate:       &result.Verdict{Verdict: verdict},
+		Settings:   result.Settings{Labels: map[string]string{"gpu": "a b+c"}},
+		Provenance: result.Provenance{Ended: time.Unix(160, 0)},
 	}
 }
 
@@ -59,15 +61,19 @@ func TestPushKeepsTheLastCompleteRun(t *testing.T) {
 			body, _ = io.ReadAll(r.Body)
 		}))
 		out, err := pushWith(t, fileToPush(test.status, specdecode.Verdict(test.verdict)),
-			"--pushgateway", server.URL+"/pre+fix/?tenant=t1", "--api-key", "server-key", "--header", "X-Key: server-header")
+			"--pushgateway", server.URL+"/pre+fix/?tenant=t1",
+			"--api-key", "server-key", "--header", "X-Key: server-header")
 		server.Close()
 		if err != nil || out != "" {
 			t.Fatal(err, out)
 		}
-		if got.Method != test.method || got.URL.RawQuery != "tenant=t1" || strings.Contains(fmt.Sprint(got.Header), "server-") {
+		if got.Method != test.method || got.URL.RawQuery != "tenant=t1" ||
+			strings.Contains(fmt.Sprint(got.Header), "server-") {
 			t.Errorf("%s: sent %s %s %v", test.verdict, got.Method, got.URL, got.Header)
 		}
-		for _, part := range []string{"/pre+fix/metrics/job/speceval/", "/command/gate/", "/model@base64/b3JnL20/", "/gpu/a b+c/"} {
+		for _, part := range []string{
+			"/pre+fix/metrics/job/speceval/", "/command/gate/", "/model@base64/b3JnL20/", "/gpu/a b+c/",
+		} {
 			if !strings.Contains(got.URL.Path+"/", part) {
 				t.Errorf("no %s in %s", part, got.URL.Path)
 			}
@@ -87,7 +93,8 @@ func TestFailedPushWarnsWithoutSecrets(t *testing.T) {
 	address := strings.Replace(server.URL, "://", "://me:secret-1@", 1) + "?token=secret-2"
 	for _, cause := range []string{"refused *** and token=***", "dial tcp"} {
 		out, err := pushWith(t, fileToPush(result.Complete, "pass"), "--pushgateway", address, "--debug-http")
-		if err != nil || !strings.Contains(out, "push_failed") || !strings.Contains(out, cause) || strings.Contains(out, "secret") {
+		if err != nil || !strings.Contains(out, "push_failed") || !strings.Contains(out, cause) ||
+			strings.Contains(out, "secret") {
 			t.Errorf("%v\n%s", err, out)
 		}
 		server.Close()
@@ -95,7 +102,9 @@ func TestFailedPushWarnsWithoutSecrets(t *testing.T) {
 }
 
 func TestBadPushgatewayIsRefused(t *testing.T) {
-	for _, address := range []string{"", "ftp://me:secret@127.0.0.1", "http://127.0.0.1:port", "http://127.0.0.1:0/metrics/job/x"} {
+	for _, address := range []string{
+		"", "ftp://me:secret@127.0.0.1", "http://127.0.0.1:port", "http://127.0.0.1:0/metrics/job/x",
+	} {
 		if _, err := pushWith(t, nil, "--pushgateway", address); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: %v", address, err)
 		}

@@ -21,8 +21,11 @@ func tracedRun(k, perCategory, tokens int) *result.File {
 	for c, category := range []string{"code", "math", "chat", "tool"} {
 		for i := range perCategory {
 			p := prompts.Prompt{ID: fmt.Appendf(nil, `"%s-%d"`, category, i), Category: category,
-				Messages: []prompts.Message{prompts.NewMessage("user", fmt.Sprintf("Secret question %d of %s", i, category))}}
-			r := specdecode.Record{ID: p.ID, Category: category, PromptHash: p.Hash(), Tokens: tokens, PromptTokens: 20 + 7*i + c, FinishReason: "length"}
+				Messages: []prompts.Message{
+					prompts.NewMessage("user", fmt.Sprintf("Secret question %d of %s", i, category)),
+				}}
+			r := specdecode.Record{ID: p.ID, Category: category, PromptHash: p.Hash(),
+				Tokens: tokens, PromptTokens: 20 + 7*i + c, FinishReason: "length"}
 			addWords(&r, rand.New(rand.NewPCG(uint64(c), uint64(i))))
 			addTrace(&r, k, 0.9-0.1*float64(c), rand.New(rand.NewPCG(uint64(100*k+c), uint64(i))))
 			f.Prompts, f.Records = append(f.Prompts, p), append(f.Records, r)
@@ -53,7 +56,9 @@ func addTrace(r *specdecode.Record, k int, acceptance float64, random *rand.Rand
 		for _, size := range r.TokenBytes[at : at+gave] {
 			bytes += size
 		}
-		r.StepTokens, r.StepBytes, spec.Accepted, at = append(r.StepTokens, gave), append(r.StepBytes, bytes), spec.Accepted+accepted, at+gave
+		r.StepTokens, r.StepBytes = append(r.StepTokens, gave), append(r.StepBytes, bytes)
+		spec.Accepted += accepted
+		at += gave
 	}
 	steps := len(r.StepTokens)
 	if k > 0 {
@@ -69,7 +74,10 @@ func tracedLoad(k int) *result.File {
 	f := tracedRun(k, 2, 32)
 	f.Kind, f.Records = result.KindLoad, nil
 	for _, concurrency := range []int{1, 4, 16} {
-		level := specdecode.Level{Load: specdecode.Load{Concurrency: concurrency}, Records: tracedRun(k, 2, 32).Records, Started: time.Unix(0, 0)}
+		level := specdecode.Level{
+			Load:    specdecode.Load{Concurrency: concurrency},
+			Records: tracedRun(k, 2, 32).Records, Started: time.Unix(0, 0),
+		}
 		seconds := 0.0
 		for i := range level.Records {
 			level.Records[i].Seconds *= 1 + float64(concurrency*(k+1))/30

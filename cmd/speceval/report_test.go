@@ -58,7 +58,8 @@ func TestReportGolden(t *testing.T) {
 		}
 		t.Run(format, func(t *testing.T) {
 			inReportFolder(t)
-			if got := runCLI(t, "report", "--format", format, "k1.json", "base.json", "k3.json").expect(t, 0).stdout; got != string(want) {
+			got := runCLI(t, "report", "--format", format, "k1.json", "base.json", "k3.json").expect(t, 0).stdout
+			if got != string(want) {
 				t.Errorf("the output is not testdata/%s:\n%s", name, got)
 			}
 		})
@@ -94,8 +95,11 @@ func TestReportRefusals(t *testing.T) {
 
 func TestReportFormatFollowsExtension(t *testing.T) {
 	inReportFolder(t)
-	for name, start := range map[string]string{"r.TEX": "% Made by", "r.pdf": "%PDF", "r.svg": "<?xml", "r.html": "<!doctype html>",
-		"r.csv": "run,file,", "r.md": "**m on vllm", "r.txt": "m on vllm", "r": "m on vllm", "r.json": "{", "r.prom": "# HELP"} {
+	for name, start := range map[string]string{
+		"r.TEX": "% Made by", "r.pdf": "%PDF", "r.svg": "<?xml", "r.html": "<!doctype html>",
+		"r.csv": "run,file,", "r.md": "**m on vllm", "r.txt": "m on vllm", "r": "m on vllm",
+		"r.json": "{", "r.prom": "# HELP",
+	} {
 		runCLI(t, "report", "k3.json", "--out", name).expect(t, 0, "wrote "+name)
 		if got, _ := os.ReadFile(name); !strings.HasPrefix(string(got), start) {
 			t.Errorf("%s begins %.20q, want %q", name, got, start)
@@ -107,10 +111,13 @@ func TestReportBaseline(t *testing.T) {
 	inReportFolder(t)
 	saveEdited(t, "base2.json", tracedRun(0, 3, 48))
 	saveEdited(t, "longer.json", tracedRun(6, 3, 64))
-	saveEdited(t, "cut.json", tracedRun(2, 3, 48), func(f *result.File) { f.Status, f.Records = result.Partial, f.Records[:4] })
+	saveEdited(t, "cut.json", tracedRun(2, 3, 48),
+		func(f *result.File) { f.Status, f.Records = result.Partial, f.Records[:4] })
 	runCLI(t, "report", "base.json", "base2.json", "k3.json").expect(t, 0, "name it with --baseline").lacks(t, "1.00x")
-	runCLI(t, "report", "--baseline", "k1.json", "k1.json", "./k3.json", "k3.json").expect(t, 0, "k=1 12", "1.00x", "k=3: ").lacks(t, "k3 (")
-	runCLI(t, "report", "base.json", "longer.json", "k3.json").expect(t, 0, "k=6 12", "k=6 has no speedup", "max_tokens is 48 in the first and 64", "k=3: Faster")
+	runCLI(t, "report", "--baseline", "k1.json", "k1.json", "./k3.json", "k3.json").
+		expect(t, 0, "k=1 12", "1.00x", "k=3: ").lacks(t, "k3 (")
+	runCLI(t, "report", "base.json", "longer.json", "k3.json").
+		expect(t, 0, "k=6 12", "k=6 has no speedup", "max_tokens is 48 in the first and 64", "k=3: Faster")
 	other := func(f *result.File) { f.Model, f.Server.ModelRoot = "org/other", "org/other" }
 	saveEdited(t, "other-base.json", tracedRun(0, 3, 48), other)
 	saveEdited(t, "other-k1.json", tracedRun(1, 3, 48), other)
@@ -124,14 +131,19 @@ func TestReportBaseline(t *testing.T) {
 
 func TestReportOfScriptFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
-	const script = `{"model":"m",%s"per_request":[{"id":1,"cat":"code","n":100,"s":%d,"text":"\u0000a"},{"id":2,"cat":"chat","n":100,"s":%[2]d,"text":"\u0000b"}]}`
-	for name, text := range map[string]string{"off.json": fmt.Sprintf(script, "", 4), "on.json": fmt.Sprintf(script, `"tau":2.5,"accept_per_pos":[0.9,0.6],`, 2)} {
+	const script = `{"model":"m",%s"per_request":[{"id":1,"cat":"code","n":100,"s":%d,"text":"\u0000a"},` +
+		`{"id":2,"cat":"chat","n":100,"s":%[2]d,"text":"\u0000b"}]}`
+	for name, text := range map[string]string{
+		"off.json": fmt.Sprintf(script, "", 4),
+		"on.json":  fmt.Sprintf(script, `"tau":2.5,"accept_per_pos":[0.9,0.6],`, 2),
+	} {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
 	runCLI(t, "report", "on.json", "off.json").expect(t, 0, "2.00x", "2.50", "0.60")
-	runCLI(t, "report", "--format", "html", "on.json", "off.json").expect(t, 0, "2 of 2 replies are not shaded", "were not recorded")
+	runCLI(t, "report", "--format", "html", "on.json", "off.json").
+		expect(t, 0, "2 of 2 replies are not shaded", "were not recorded")
 	runCLI(t, "report", "--format", "json", "--redact", "on.json", "--out", "public.json").expect(t, 0)
 	runCLI(t, "report", "public.json").expect(t, 0, "2.50")
 }
@@ -179,11 +191,16 @@ func TestReportKeepsTextAsText(t *testing.T) {
 		saveEdited(t, name, tracedRun(k, 2, 48), func(f *result.File) {
 			f.Model, f.Server.Method, f.Prompts = attack, attack, nil
 			r := &f.Records[0]
-			r.Category, r.ID, r.Text, r.TokenBytes, r.StepBytes = attack, []byte(`"@<b id=x>"`), "\x00"+attack+name, nil, nil
+			r.Category, r.ID, r.Text = attack, []byte(`"@<b id=x>"`), "\x00"+attack+name
+			r.TokenBytes, r.StepBytes = nil, nil
 		})
 	}
-	for format, markup := range map[string][]string{"text": nil, "md": {" <b id=x>", "><b", "[a](b)"}, "latex": {`\input{`}, "html": {"<b id=x>"}, "svg": {"<b id=x>"}} {
-		runCLI(t, "report", "--format", format, "base.json", "k3.json").expect(t, 0, "1+1").lacks(t, append(markup, "\x1b")...)
+	for format, markup := range map[string][]string{
+		"text": nil, "md": {" <b id=x>", "><b", "[a](b)"}, "latex": {`\input{`},
+		"html": {"<b id=x>"}, "svg": {"<b id=x>"},
+	} {
+		runCLI(t, "report", "--format", format, "base.json", "k3.json").
+			expect(t, 0, "1+1").lacks(t, append(markup, "\x1b")...)
 	}
 	for _, by := range []string{"category", "request"} {
 		row := runCLI(t, "report", "--format", "csv", "--by", by, "k3.json").csvRows(t)[0]
@@ -206,8 +223,9 @@ func TestReportFigures(t *testing.T) {
 		saveEdited(t, fmt.Sprintf("night%d.json", day), tracedRun(3, 3, 48), onNight(day))
 	}
 	for files, figures := range map[string]string{
-		"base.json":                           "speed.",
-		"base.json k1.json k3.json":           "speedup, k, tau, speed, position, conditional, lengths, along-reply, prompt-length.",
+		"base.json": "speed.",
+		"base.json k1.json k3.json": "speedup, k, tau, speed, position, conditional, lengths, " +
+			"along-reply, prompt-length.",
 		"load3.json load0.json":               "concurrency, throughput.",
 		"night3.json night1.json night2.json": "trend, trend-speed, tau,",
 	} {
@@ -222,8 +240,10 @@ func TestReportFigures(t *testing.T) {
 			}
 		}
 	}
-	runCLI(t, "report", "--format", "svg", "--figure", "position", "k3.json").expect(t, 0, "Acceptance by position").lacks(t, "by category")
-	runCLI(t, "report", "night3.json", "night1.json", "night2.json").expect(t, 0, "over 3 runs from 2026-03-01 to 2026-03-03")
+	runCLI(t, "report", "--format", "svg", "--figure", "position", "k3.json").
+		expect(t, 0, "Acceptance by position").lacks(t, "by category")
+	runCLI(t, "report", "night3.json", "night1.json", "night2.json").
+		expect(t, 0, "over 3 runs from 2026-03-01 to 2026-03-03")
 	runCLI(t, "report", "load3.json", "load0.json").expect(t, 0, "stops paying at 4 streams")
 }
 
@@ -235,7 +255,8 @@ func BenchmarkReport(b *testing.B) {
 	for _, flags := range []string{"text", "latex", "csv --by request", "pdf", "html"} {
 		b.Run(strings.Fields(flags)[0], func(b *testing.B) {
 			for b.Loop() {
-				if code := execute(b.Context(), strings.Fields("report base.json k3.json --format "+flags), nil, io.Discard, io.Discard); code != 0 {
+				args := strings.Fields("report base.json k3.json --format " + flags)
+				if code := execute(b.Context(), args, nil, io.Discard, io.Discard); code != 0 {
 					b.Fatalf("exit %d", code)
 				}
 			}

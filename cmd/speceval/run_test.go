@@ -25,7 +25,9 @@ import (
 func replayCapture(t *testing.T, name string, edit func(stream string) string) *testServer {
 	var asked atomic.Bool
 	return serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		file := map[string]string{"/v1/models": "models.json", "/metrics": "before.prom", "/v1/chat/completions": "stream.sse"}[r.URL.Path]
+		file := map[string]string{
+			"/v1/models": "models.json", "/metrics": "before.prom", "/v1/chat/completions": "stream.sse",
+		}[r.URL.Path]
 		switch {
 		case file == "":
 			http.NotFound(w, r)
@@ -47,11 +49,14 @@ func TestCaptures(t *testing.T) {
 		spec          string
 		warning       specdecode.Code
 	}{
-		{"vllm-ngram", "", 52, `{"drafts":7,"draft_tokens":21,"accepted":11,"accepted_per_pos":[4,4,3],"source":"counters"}`, specdecode.LowDraftCoverage},
+		{"vllm-ngram", "", 52,
+			`{"drafts":7,"draft_tokens":21,"accepted":11,"accepted_per_pos":[4,4,3],"source":"counters"}`,
+			specdecode.LowDraftCoverage},
 		{"vllm-draft-model", "", 21, fmt.Sprintf(draft, "response"), ""},
 		{"vllm-draft-model", `"speculative_decoding"`, 21, fmt.Sprintf(draft, "counters"), ""},
 		{"vllm-no-speculation", "", 63, "null", specdecode.NoSpeculation},
-		{"llamacpp-draft-model", "", 24, `{"draft_tokens":39,"accepted":39,"source":"response"}`, specdecode.FigureAbsent},
+		{"llamacpp-draft-model", "", 24, `{"draft_tokens":39,"accepted":39,"source":"response"}`,
+			specdecode.FigureAbsent},
 	} {
 		t.Run(c.capture, func(t *testing.T) {
 			t.Chdir(t.TempDir())
@@ -62,10 +67,12 @@ func TestCaptures(t *testing.T) {
 				return strings.ReplaceAll(text, c.hide, `"hidden"`)
 			}).run(t, "--warmup", "0", "--categories", "code", "--max-tokens", "64")
 			r := f.Records[0]
-			if r.Tokens != 64 || *r.Steps != c.steps || r.StepsSource != specdecode.FromCounters || asJSON(r.Spec) != c.spec {
+			if r.Tokens != 64 || *r.Steps != c.steps || r.StepsSource != specdecode.FromCounters ||
+				asJSON(r.Spec) != c.spec {
 				t.Errorf("got %d tokens, %d steps from %s, %s", r.Tokens, *r.Steps, r.StepsSource, asJSON(r.Spec))
 			}
-			if hasTau := strings.Contains(c.spec, `"drafts"`); (f.Tau != nil) != hasTau || (c.warning != "" && warned(f, c.warning) == "") {
+			hasTau := strings.Contains(c.spec, `"drafts"`)
+			if (f.Tau != nil) != hasTau || (c.warning != "" && warned(f, c.warning) == "") {
 				t.Errorf("got tau %s and %v", asJSON(f.Tau), f.Warnings)
 			}
 			if fromVLLM := strings.HasPrefix(c.capture, "vllm"); (len(r.StepTokens) == c.steps) != fromVLLM {
@@ -77,7 +84,8 @@ func TestCaptures(t *testing.T) {
 
 func TestCapturedErrors(t *testing.T) {
 	for file, want := range map[string]string{
-		"context-exceeded.http": "max_model_len=4096", "tools-without-parser.http": "--enable-auto-tool-choice", "unknown-model.http": "does not exist",
+		"context-exceeded.http": "max_model_len=4096", "tools-without-parser.http": "--enable-auto-tool-choice",
+		"unknown-model.http": "does not exist",
 	} {
 		t.Chdir(t.TempDir())
 		answer := contentOf(t, projectRoot, "testdata/captures/vllm-errors", file)
@@ -97,11 +105,13 @@ func TestCapturedErrors(t *testing.T) {
 func TestRunByDefault(t *testing.T) {
 	t.Chdir(t.TempDir())
 	s := serveToyWith(t, toy.Config{K: 3})
-	got := runCLI(t, "run", "--port", s.URL[strings.LastIndex(s.URL, ":")+1:]).expect(t, 0, "24 of the 256 prompts", "accepted by position", "[24/24] tool-45")
+	got := runCLI(t, "run", "--port", s.URL[strings.LastIndex(s.URL, ":")+1:]).
+		expect(t, 0, "24 of the 256 prompts", "accepted by position", "[24/24] tool-45")
 
 	lines := strings.Split(strings.TrimSpace(got.stdout), "\n")
 	const number = `\d+(\.\d{1,3})?`
-	if shape := `^RESULT \{"model":"toy","code":N,"math":N,"chat":N,"tool":N,"all":N,"tau":N,"accept_per_pos":\[N,N,N\]\}$`; !regexp.MustCompile(strings.ReplaceAll(shape, "N", number)).MatchString(lines[len(lines)-1]) {
+	shape := `^RESULT \{"model":"toy","code":N,"math":N,"chat":N,"tool":N,"all":N,"tau":N,"accept_per_pos":\[N,N,N\]\}$`
+	if !regexp.MustCompile(strings.ReplaceAll(shape, "N", number)).MatchString(lines[len(lines)-1]) {
 		t.Errorf("the last line is %s", lines[len(lines)-1])
 	}
 	names, _ := filepath.Glob("*")
@@ -110,7 +120,8 @@ func TestRunByDefault(t *testing.T) {
 	}
 	f := opened(t, names[0])
 	for i, r := range f.Records {
-		if want := fmt.Sprintf("%s-%d", []string{"code", "math", "chat", "tool"}[i/6], 40+i%6); r.Name() != want || !strings.HasPrefix(r.Text, "\x00") || len(r.TokenBytes) != r.Tokens {
+		want := fmt.Sprintf("%s-%d", []string{"code", "math", "chat", "tool"}[i/6], 40+i%6)
+		if r.Name() != want || !strings.HasPrefix(r.Text, "\x00") || len(r.TokenBytes) != r.Tokens {
 			t.Errorf("record %d is %s, want %s with its text and tokens", i, r.Name(), want)
 		}
 	}
@@ -124,13 +135,15 @@ func TestRunByDefault(t *testing.T) {
 	body := maps.Clone(sent[2].fields)
 	delete(body, "messages")
 	delete(body, "cache_salt")
-	const template = `{"chat_template_kwargs":{"reasoning_effort":"low"},"ignore_eos":false,"max_tokens":1024,"model":"toy","return_token_ids":true,` +
+	const template = `{"chat_template_kwargs":{"reasoning_effort":"low"},"ignore_eos":false,"max_tokens":1024,` +
+		`"model":"toy","return_token_ids":true,` +
 		`"stream":true,"stream_options":{"continuous_usage_stats":true,"include_usage":true},"temperature":0}`
 	if asJSON(body) != template || asJSON(f.Settings.Template) != template {
 		t.Errorf("sent %s and stored %s", asJSON(body), asJSON(f.Settings.Template))
 	}
 	// One scrape to find the metrics, then one on each side of a request: a server without lag is never polled.
-	if scrapes := len(slices.DeleteFunc(s.lookups, func(path string) bool { return path != "/metrics" })); scrapes != 1+2*26 {
+	scrapes := len(slices.DeleteFunc(s.lookups, func(path string) bool { return path != "/metrics" }))
+	if scrapes != 1+2*26 {
 		t.Errorf("%d scrapes", scrapes)
 	}
 }
@@ -138,8 +151,10 @@ func TestRunByDefault(t *testing.T) {
 func TestCountersEqualTheResponse(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, flags := range [][]string{nil, {"--no-stream"}} {
-		counted, told := serveToyWith(t, toy.Config{K: 4}).run(t, flags...), serveToyWith(t, toy.Config{K: 4, ResponseStats: true}).run(t, flags...)
-		if acceptance(counted) != acceptance(told) || counted.Records[0].Spec.Source != "counters" || told.Records[0].Spec.Source != "response" {
+		counted := serveToyWith(t, toy.Config{K: 4}).run(t, flags...)
+		told := serveToyWith(t, toy.Config{K: 4, ResponseStats: true}).run(t, flags...)
+		if acceptance(counted) != acceptance(told) || counted.Records[0].Spec.Source != "counters" ||
+			told.Records[0].Spec.Source != "response" {
 			t.Errorf("%v: counters gave %s and responses %s", flags, acceptance(counted), acceptance(told))
 		}
 		if flags != nil && (counted.Overall.TTFTMS != nil || counted.Overall.DecodeTokensPerS == nil) {
@@ -151,8 +166,10 @@ func TestCountersEqualTheResponse(t *testing.T) {
 func TestConversationsAndTools(t *testing.T) {
 	t.Chdir(t.TempDir())
 	s := serveToyWith(t, toy.Config{K: 3})
-	f := s.run(t, "--warmup", "0", "--repeats", "2", "--prompts", putFile(t, "p.jsonl", `{"question_id":81,"category":"all","turns":["First.","Second."]}
-{"id":"t","cat":"=1+1","messages":[{"role":"user","content":"Call it."}],"tools":[{"type":"function","function":{"name":"f"}}]}`))
+	const rows = `{"question_id":81,"category":"all","turns":["First.","Second."]}` + "\n" +
+		`{"id":"t","cat":"=1+1","messages":[{"role":"user","content":"Call it."}],` +
+		`"tools":[{"type":"function","function":{"name":"f"}}]}`
+	f := s.run(t, "--warmup", "0", "--repeats", "2", "--prompts", putFile(t, "p.jsonl", rows))
 	sent := s.sent()
 	_, answer := f.Records[0].Parts()
 	if got := sent[1].Messages; len(got) != 3 || got[1].Content != answer || got[2].Content != "Second." {
@@ -164,7 +181,8 @@ func TestConversationsAndTools(t *testing.T) {
 	if got := string(sent[4].fields["tools"]); got != `[{"type":"function","function":{"name":"f"}}]` {
 		t.Errorf("tools were %s", got)
 	}
-	if string(f.Records[0].ID) != "81" || f.Overall.Prompts != 2 || f.Overall.Requests != 6 || f.Categories["all"].Requests != 4 || *f.All != *f.Overall.TokensPerS {
+	if string(f.Records[0].ID) != "81" || f.Overall.Prompts != 2 || f.Overall.Requests != 6 ||
+		f.Categories["all"].Requests != 4 || *f.All != *f.Overall.TokensPerS {
 		t.Errorf("got id %s and %s", f.Records[0].ID, asJSON(f.Overall))
 	}
 }
@@ -198,7 +216,9 @@ func TestBadInputCostsNoGPUTime(t *testing.T) {
 		"--target ftp://host":             "not an http",
 	} {
 		got := runCLI(t, s.runArgs(strings.Fields(args)...)...)
-		if got.expect(t, exitUsage); !strings.Contains(strings.ReplaceAll(got.stderr, `"`, ""), want) || strings.Count(got.stderr, "speceval:") != 1 || got.stdout != "" {
+		got.expect(t, exitUsage)
+		unquoted := strings.ReplaceAll(got.stderr, `"`, "")
+		if !strings.Contains(unquoted, want) || strings.Count(got.stderr, "speceval:") != 1 || got.stdout != "" {
 			t.Errorf("%s: want one message with %q, got %s%s", args, want, got.stdout, got.stderr)
 		}
 	}
@@ -216,7 +236,8 @@ func TestTwoServersTakeTurns(t *testing.T) {
 	for letter, s := range map[byte]*testServer{'b': baseline, 'c': candidate} {
 		s.onChat = func(int, http.ResponseWriter, *http.Request) bool { order = append(order, letter); return false }
 	}
-	runCLI(t, candidate.runArgs("--warmup", "0", "--categories", "code,math", "--per-cat", "2", "--baseline-target", baseline.URL)...).
+	runCLI(t, candidate.runArgs("--warmup", "0", "--categories", "code,math", "--per-cat", "2",
+		"--baseline-target", baseline.URL)...).
 		expect(t, 0, "speedup", "4 of 4 identical", "measured in turn")
 	if string(order) != "bccbcbbc" {
 		t.Errorf("the order was %s", order)

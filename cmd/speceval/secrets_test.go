@@ -19,7 +19,8 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 	t.Setenv("SPECEVAL_API_KEY", "SECRET-key")
 	s := serveToyWith(t, drafting)
 	check := func(r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer SECRET-key" || r.Header.Get("Cookie") != "a=SECRET-cookie; b=2,3" || r.URL.Query().Get("token") != "SECRET-query" {
+		if r.Header.Get("Authorization") != "Bearer SECRET-key" || r.Header.Get("Cookie") != "a=SECRET-cookie; b=2,3" ||
+			r.URL.Query().Get("token") != "SECRET-query" {
 			t.Errorf("%s came with %v", r.URL, r.Header)
 		}
 	}
@@ -27,7 +28,8 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 		check(r)
 		w.Header().Set("Set-Cookie", "session=SECRET-set")
 		if r.URL.Path == "/server_info" {
-			_, _ = io.WriteString(w, `{"vllm_config":{"api_key":"SECRET-own","speculative_config":{"method":"mtp","rejection_sample_method":"synthetic"}}}`)
+			_, _ = io.WriteString(w, `{"vllm_config":{"api_key":"SECRET-own",`+
+				`"speculative_config":{"method":"mtp","rejection_sample_method":"synthetic"}}}`)
 		}
 		return r.URL.Path == "/server_info"
 	}
@@ -46,11 +48,14 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 	}))
 	defer worker.Close()
 
-	got := runCLI(t, s.runArgs("--debug-http", "--target", s.URL+"/v1/?token=SECRET-query", "--header", "Cookie: a=SECRET-cookie; b=2,3",
+	got := runCLI(t, s.runArgs("--debug-http", "--target", s.URL+"/v1/?token=SECRET-query",
+		"--header", "Cookie: a=SECRET-cookie; b=2,3",
 		"--prompts", putFile(t, "p.jsonl", `{"id":"\u001b[2J","cat":"\u001b[31m","prompt":"Hi"}`),
 		"--metrics-url", strings.Replace(worker.URL, "//", "//me:SECRET-password@", 1))...).
-		expect(t, 0, "> POST "+s.URL+"/v1/chat/completions", "Authorization: ***", "< data: [DONE]", "lossy_acceptance", "mtp")
-	for name, text := range map[string]string{"stdout": got.stdout, "stderr": got.stderr, "the result": contentOf(t, "r.json")} {
+		expect(t, 0, "> POST "+s.URL+"/v1/chat/completions", "Authorization: ***", "< data: [DONE]",
+			"lossy_acceptance", "mtp")
+	outputs := map[string]string{"stdout": got.stdout, "stderr": got.stderr, "the result": contentOf(t, "r.json")}
+	for name, text := range outputs {
 		if at := strings.Index(text, "SECRET"); at >= 0 || strings.Contains(text, basic) {
 			t.Errorf("%s has a secret: %.60s", name, text[max(at, 0):])
 		}
@@ -58,7 +63,10 @@ func TestSecretsStayWhereTheyBelong(t *testing.T) {
 	if strings.ContainsAny(got.stdout+got.stderr, "\x1b\a\u009b") {
 		t.Error("an escape reached the terminal")
 	}
-	for _, args := range [][]string{{"--target", "http://me:SECRET/x@localhost"}, {"--target", "http://me:SECRET@[bad"}, {"--header", "SECRET"}, {"--help"}} {
+	for _, args := range [][]string{
+		{"--target", "http://me:SECRET/x@localhost"}, {"--target", "http://me:SECRET@[bad"},
+		{"--header", "SECRET"}, {"--help"},
+	} {
 		if got := runCLI(t, s.runArgs(args...)...); strings.Contains(got.stdout+got.stderr, "SECRET") {
 			t.Errorf("%v: %s%s", args, got.stdout, got.stderr)
 		}
@@ -78,11 +86,14 @@ func TestNoKeyGoesUnasked(t *testing.T) {
 		}))
 	}
 	other := watched()
-	serveToyWith(t, drafting).run(t, "--api-key", "SECRET-key", "--header", "X-Team: SECRET-team", "--baseline-target", other.URL)
+	serveToyWith(t, drafting).
+		run(t, "--api-key", "SECRET-key", "--header", "X-Team: SECRET-team", "--baseline-target", other.URL)
 
 	elsewhere := watched()
 	redirecting := serve(t, http.RedirectHandler(elsewhere.URL+"/v1/chat/completions", http.StatusTemporaryRedirect))
-	if runCLI(t, redirecting.runArgs("--model", "toy", "--api-key", "SECRET-key")...).expect(t, exitUsage, "Redirects are not followed"); len(elsewhere.sent()) > 0 {
+	runCLI(t, redirecting.runArgs("--model", "toy", "--api-key", "SECRET-key")...).
+		expect(t, exitUsage, "Redirects are not followed")
+	if len(elsewhere.sent()) > 0 {
 		t.Error("a redirect was followed")
 	}
 }
@@ -92,7 +103,8 @@ func TestPrivateCertificateAuthority(t *testing.T) {
 	s := &testServer{Server: httptest.NewTLSServer(toy.New(drafting))}
 	defer s.Close()
 	runCLI(t, s.runArgs()...).expect(t, exitFailed, "certificate")
-	s.run(t, "--ca-cert", putFile(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}))))
+	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})
+	s.run(t, "--ca-cert", putFile(t, "ca.pem", string(certificate)))
 }
 
 func TestRedactedResultNamesNoServer(t *testing.T) {

@@ -23,7 +23,8 @@ import (
 
 func init() {
 	bench.DefaultPatience = bench.Patience{
-		Silence: time.Minute, Lag: time.Second, Gauge: 20 * time.Millisecond, Quiet: 100 * time.Millisecond, Recover: 200 * time.Millisecond,
+		Silence: time.Minute, Lag: time.Second, Gauge: 20 * time.Millisecond,
+		Quiet: 100 * time.Millisecond, Recover: 200 * time.Millisecond,
 	}
 }
 
@@ -105,7 +106,8 @@ func (s *testServer) recorded(r *http.Request) string {
 
 // runArgs is a short run of four prompts into r.json, after two warm-ups.
 func (s *testServer) runArgs(more ...string) []string {
-	return append([]string{"run", "--target", s.URL, "--per-cat", "1", "--max-tokens", "40", "--out", "r.json"}, more...)
+	args := []string{"run", "--target", s.URL, "--per-cat", "1", "--max-tokens", "40", "--out", "r.json"}
+	return append(args, more...)
 }
 
 // run expects the run to succeed, and gives its file.

@@ -62,7 +62,8 @@ func TestWatchSpoilsOnlyTheReplicaInTrouble(t *testing.T) {
 	readings := watchReplicas(t, 6, steady, shaky)
 	for i, want := range []string{"1.8 ", "1.5 server_restarted", "1.5 no_metrics", "1.5 no_metrics", "1.8 ", "idle "} {
 		r, got := readings[i], "idle "
-		if len(r.Replicas) != 2 || r.Replicas[0].Problem != nil || "http://"+r.Replicas[1].Name != shaky || r.Idle != (r.Tau == nil) {
+		if len(r.Replicas) != 2 || r.Replicas[0].Problem != nil || "http://"+r.Replicas[1].Name != shaky ||
+			r.Idle != (r.Tau == nil) {
 			t.Fatalf("interval %d: %+v", i, r)
 		}
 		if r.Tau != nil {
@@ -86,32 +87,42 @@ func TestWatchCountsAnAddressOnce(t *testing.T) {
 
 func TestWatchRefusesReplicasBehindOneAddress(t *testing.T) {
 	balancer := scriptedReplica(t, [][3]int{{1, 0, 0}, {2, 0, 0}, {1, 5, 5}, {2, 5, 5}, {2, 9, 9}}...)
-	runCLI(t, "watch", "--metrics-url", balancer, "--interval", "100ms", "--count", "4").expect(t, exitFailed, "each replica's own address")
+	runCLI(t, "watch", "--metrics-url", balancer, "--interval", "100ms", "--count", "4").
+		expect(t, exitFailed, "each replica's own address")
 }
 
 func TestWatchLogsALaggard(t *testing.T) {
 	good, poor := scriptedReplica(t, [3]int{1}, [3]int{1, 200, 180}), scriptedReplica(t, [3]int{1}, [3]int{1, 200, 20})
 	runCLI(t, "watch", "--metrics-url", good, "--metrics-url", poor, "--interval", "100ms", "--count", "1").expect(t, 0,
-		"tau=1.50 tokens_per_step=1.50 accept_per_pos=0.50", `accept_per_pos=0.10 trouble="lags: 1.10 tokens a step against a median of 1.90"`)
+		"tau=1.50 tokens_per_step=1.50 accept_per_pos=0.50",
+		`accept_per_pos=0.10 trouble="lags: 1.10 tokens a step against a median of 1.90"`)
 }
 
 func TestWatchThroughPrometheus(t *testing.T) {
 	t.Setenv("SPECEVAL_API_KEY", "model-key")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "" || r.FormValue("time") != "1767225600" || !strings.Contains(r.FormValue("query"), `zone=~"eu.*"}[1h]`) {
+		if r.Header.Get("Authorization") != "" || r.FormValue("time") != "1767225600" ||
+			!strings.Contains(r.FormValue("query"), `zone=~"eu.*"}[1h]`) {
 			t.Errorf("asked %v with %v", r.Form, r.Header)
 		}
 		var samples []string
 		for model, accepted := range map[string]int{"a": 50, "b\x1b": 250} {
 			name, _ := json.Marshal(model)
-			for quantity, value := range map[scrape.Quantity]int{scrape.Drafts: 100, scrape.DraftTokens: 300, scrape.Accepted: accepted, scrape.Tokens: 7200} {
-				samples = append(samples, fmt.Sprintf(`{"metric":{"instance":%s,"model_name":%[1]s,"speceval_part":"vllm/%d"},"value":[0,"%d"]}`, name, quantity, value))
+			for quantity, value := range map[scrape.Quantity]int{
+				scrape.Drafts: 100, scrape.DraftTokens: 300, scrape.Accepted: accepted, scrape.Tokens: 7200,
+			} {
+				samples = append(samples, fmt.Sprintf(
+					`{"metric":{"instance":%s,"model_name":%[1]s,"speceval_part":"vllm/%d"},"value":[0,"%d"]}`,
+					name, quantity, value))
 			}
 		}
-		fmt.Fprintf(w, `{"status":"success","warnings":["a store is down"],"data":{"resultType":"vector","result":[%s]}}`, strings.Join(samples, ","))
+		fmt.Fprintf(w,
+			`{"status":"success","warnings":["a store is down"],"data":{"resultType":"vector","result":[%s]}}`,
+			strings.Join(samples, ","))
 	}))
 	defer server.Close()
-	o := runCLI(t, "watch", "--prometheus", server.URL, "--at", "2026-01-01T00:00:00Z", "--window", "1h", "--match", "zone=~eu.*").expect(t, 0, "a store is down")
+	o := runCLI(t, "watch", "--prometheus", server.URL, "--at", "2026-01-01T00:00:00Z",
+		"--window", "1h", "--match", "zone=~eu.*").expect(t, 0, "a store is down")
 	want := `time=2026-01-01T00:00:00Z replicas=2 tokens_per_s=4.0 tau=2.50
 time=2026-01-01T00:00:00Z group="a" tokens_per_s=2.0 tau=1.50
 time=2026-01-01T00:00:00Z group="b\x1b" tokens_per_s=2.0 tau=3.50
@@ -149,7 +160,8 @@ func TestWatchRefusals(t *testing.T) {
 		{"--prometheus URL?key=secret", exitFailed, "key=***"},
 		{"--metrics-url URL?key=secret", exitFailed, "HTTP 400"},
 	} {
-		o := runCLI(t, strings.Fields("watch "+strings.ReplaceAll(test.args, "URL", server.URL))...).expect(t, test.code, test.phrase)
+		o := runCLI(t, strings.Fields("watch "+strings.ReplaceAll(test.args, "URL", server.URL))...).
+			expect(t, test.code, test.phrase)
 		if strings.Contains(o.stderr, "secret") {
 			t.Errorf("%s: %s", test.args, o.stderr)
 		}

@@ -34,7 +34,8 @@ func TestArrivals(t *testing.T) {
 func TestPoissonArrivals(t *testing.T) {
 	var last time.Duration
 	var count, short float64
-	for _, at := range (Schedule{Load: specdecode.Load{Rate: 100}, Poisson: true, MaxDuration: 100 * time.Second}).arrivals() {
+	poisson := Schedule{Load: specdecode.Load{Rate: 100}, Poisson: true, MaxDuration: 100 * time.Second}
+	for _, at := range poisson.arrivals() {
 		if count++; at-last < 10*time.Millisecond {
 			short++
 		}
@@ -92,7 +93,8 @@ func TestStepsFromPasses(t *testing.T) {
 		{66, 3000, nil, 63},
 		{9, 51, nil, -1},
 	} {
-		got := stepsFromPasses(c.passes, 512, &specdecode.Record{Tokens: 64, PromptTokens: c.promptTokens, Spec: c.spec})
+		record := &specdecode.Record{Tokens: 64, PromptTokens: c.promptTokens, Spec: c.spec}
+		got := stepsFromPasses(c.passes, 512, record)
 		if (got == nil) != (c.want < 0) || (got != nil && *got != c.want) {
 			t.Errorf("%+v: got %v", c, got)
 		}
@@ -105,7 +107,8 @@ func TestStepTimeNeedsEveryStepTimed(t *testing.T) {
 		reply := &client.Reply{Engine: engine.Named("sglang"), Tokens: new(15), FinishReason: "length"}
 		reply.Spec = &specdecode.Counts{Drafts: &steps, DraftTokens: 30, Accepted: 4}
 		for i := range int32(11) {
-			reply.Chunks = append(reply.Chunks, client.Chunk{At: time.Duration(2+i) * 10 * time.Millisecond, Total: 5 + i})
+			chunk := client.Chunk{At: time.Duration(2+i) * 10 * time.Millisecond, Total: 5 + i}
+			reply.Chunks = append(reply.Chunks, chunk)
 		}
 		s := specdecode.Summarize([]specdecode.Record{newRecord(client.Question{}, reply, nil)})
 		got := "absent"

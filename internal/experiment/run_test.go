@@ -33,7 +33,9 @@ func specFor(t *testing.T, engine http.Handler) experiment.Spec {
 	if err := errors.Join(err, readErr, selectErr); err != nil {
 		t.Fatal(err)
 	}
-	return experiment.Spec{Settings: experiment.DefaultSettings(), Prompts: chosen, Targets: []experiment.Target{{Address: address}}}
+	return experiment.Spec{
+		Settings: experiment.DefaultSettings(), Prompts: chosen, Targets: []experiment.Target{{Address: address}},
+	}
 }
 
 func measure(t *testing.T, spec experiment.Spec) experiment.Result {
@@ -93,7 +95,8 @@ func TestAFailureSaysWhatWasKeptAndResumes(t *testing.T) {
 	other := specFor(t, toy.New(toy.Config{K: 5}))
 	other.Resume, other.Targets[0].Out = true, out
 	_, err = experiment.Run(t.Context(), other, func(experiment.Event) {})
-	if _, brokeOff := errors.AsType[*experiment.Failure](err); brokeOff || !strings.Contains(fmt.Sprint(err), "k was 3") {
+	_, brokeOff := errors.AsType[*experiment.Failure](err)
+	if brokeOff || !strings.Contains(fmt.Sprint(err), "k was 3") {
 		t.Errorf("another server gave %v", err)
 	}
 	spec.Resume = true

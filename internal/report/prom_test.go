@@ -15,12 +15,16 @@ import (
 func promRun(change func(*result.File)) *result.File {
 	record := func(id, category string, accepted int) specdecode.Record {
 		return specdecode.Record{
-			ID: json.RawMessage(id), Category: category, Text: "\x00x", Tokens: 11 + accepted, Seconds: 1, Steps: new(10), DecodeSeconds: new(0.5),
-			Spec: &specdecode.Counts{Drafts: new(10), DraftTokens: 10, Accepted: accepted, AcceptedPerPos: []int{accepted}},
+			ID: json.RawMessage(id), Category: category, Text: "\x00x", Tokens: 11 + accepted, Seconds: 1,
+			Steps: new(10), DecodeSeconds: new(0.5),
+			Spec: &specdecode.Counts{
+				Drafts: new(10), DraftTokens: 10, Accepted: accepted, AcceptedPerPos: []int{accepted},
+			},
 		}
 	}
 	f := &result.File{
-		Headline: result.Headline{Model: "m"}, SchemaVersion: 1, Kind: result.KindRun, Status: result.Complete, Path: "a.json",
+		Headline: result.Headline{Model: "m"}, SchemaVersion: 1,
+		Kind: result.KindRun, Status: result.Complete, Path: "a.json",
 		Provenance: result.Provenance{Started: time.Unix(100, 0), Ended: time.Unix(160, 0)},
 		Records:    []specdecode.Record{record("1", "all", 2), record("2", "code", 8), record("3", "code", 5)},
 	}
@@ -38,8 +42,10 @@ func TestWriteProm(t *testing.T) {
 		"a category named all is not the total": {
 			files: []*result.File{plain},
 			has: []string{
-				`speceval_tau{command="run",model="m"} 1.5`, `speceval_category_tau{category="all",command="run",model="m"} 1.2`,
-				`speceval_step_seconds{command="run",model="m"} 0.05`, `speceval_position_accept_ratio{command="run",model="m",position="0"} 0.5`,
+				`speceval_tau{command="run",model="m"} 1.5`,
+				`speceval_category_tau{category="all",command="run",model="m"} 1.2`,
+				`speceval_step_seconds{command="run",model="m"} 0.05`,
+				`speceval_position_accept_ratio{command="run",model="m",position="0"} 0.5`,
 				`speceval_last_complete_run_timestamp_seconds{command="run",model="m"} 160`,
 			},
 			lacks: []string{"first_token", "verdict"},
@@ -47,7 +53,10 @@ func TestWriteProm(t *testing.T) {
 		"one file twice": {files: []*result.File{plain, plain}, lacks: []string{"file="}},
 		"two files of one server": {
 			files: []*result.File{plain, promRun(func(f *result.File) { f.Path = "b.json" })},
-			has:   []string{`speceval_tau{command="run",file="a.json",model="m"} 1.5`, `speceval_tau{command="run",file="b.json",model="m"} 1.5`},
+			has: []string{
+				`speceval_tau{command="run",file="a.json",model="m"} 1.5`,
+				`speceval_tau{command="run",file="b.json",model="m"} 1.5`,
+			},
 		},
 		"an unfinished run": {
 			files: []*result.File{promRun(func(f *result.File) { f.Status = result.Partial })},
@@ -55,9 +64,12 @@ func TestWriteProm(t *testing.T) {
 			lacks: []string{"last_complete_run", "tau"},
 		},
 		"a gate that stopped at its verdict": {
-			files: []*result.File{promRun(func(f *result.File) { f.Status, f.Gate = result.StoppedEarly, &result.Verdict{Verdict: "regression"} })},
+			files: []*result.File{promRun(func(f *result.File) {
+				f.Status, f.Gate = result.StoppedEarly, &result.Verdict{Verdict: "regression"}
+			})},
 			has: []string{
-				`speceval_gate_verdict{command="gate",model="m",verdict="pass"} 0`, `speceval_gate_verdict{command="gate",model="m",verdict="regression"} 1`,
+				`speceval_gate_verdict{command="gate",model="m",verdict="pass"} 0`,
+				`speceval_gate_verdict{command="gate",model="m",verdict="regression"} 1`,
 				`speceval_last_complete_run_timestamp_seconds{command="gate",model="m"} 160`,
 			},
 		},
@@ -68,13 +80,19 @@ func TestWriteProm(t *testing.T) {
 		},
 		"awkward labels": {
 			files: []*result.File{promRun(func(f *result.File) {
-				f.Settings.Labels = map[string]string{"model": "x", "a-b": "1", "a.b": "2", "gpuType": "\"\n\x1b", "9": "n", "__name__": "u", "none": ""}
+				f.Settings.Labels = map[string]string{
+					"model": "x", "a-b": "1", "a.b": "2", "gpuType": "\"\n\x1b", "9": "n", "__name__": "u", "none": "",
+				}
 			})},
-			has: []string{`speceval_tau{a_b="1",a_b_="2",command="run",gputype="\"\n\\u001b",label_9="n",label___name__="u",label_model="x",model="m"} 1.5`},
+			has: []string{`speceval_tau{a_b="1",a_b_="2",command="run",gputype="\"\n\\u001b",` +
+				`label_9="n",label___name__="u",label_model="x",model="m"} 1.5`},
 		},
 		"a load test that repeats a level": {
 			files: []*result.File{promRun(func(f *result.File) {
-				level := specdecode.Level{Load: specdecode.Load{Concurrency: 4}, Records: f.Records, Started: time.Unix(100, 0), Ended: time.Unix(102, 0)}
+				level := specdecode.Level{
+					Load: specdecode.Load{Concurrency: 4}, Records: f.Records,
+					Started: time.Unix(100, 0), Ended: time.Unix(102, 0),
+				}
 				level.Summarize()
 				f.Kind, f.Records, f.Levels = result.KindLoad, nil, []specdecode.Level{level, level}
 			})},

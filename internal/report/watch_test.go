@@ -12,7 +12,9 @@ import (
 )
 
 func readingOf(replicas int) watch.Reading {
-	busy := watch.Traffic{Measured: true, Figures: specdecode.Figures{TokensPerS: new(80.0), Tau: new(2.5), AcceptPerPos: []float64{0.9, 0.6}}}
+	busy := watch.Traffic{Measured: true, Figures: specdecode.Figures{
+		TokensPerS: new(80.0), Tau: new(2.5), AcceptPerPos: []float64{0.9, 0.6},
+	}}
 	r := watch.Reading{Time: time.Date(2026, 1, 31, 9, 0, 0, 0, time.Local), Seconds: 10, Traffic: busy}
 	for i := range replicas {
 		r.Replicas = append(r.Replicas, watch.Replica{Name: fmt.Sprint("r", i), Traffic: busy})
@@ -45,7 +47,8 @@ func TestWatchScreenFitsAndKeepsTroubleInSight(t *testing.T) {
 	for replicas := 2; replicas < 40; replicas++ {
 		r := readingOf(replicas)
 		screen := WatchScreen(r, slices.Repeat([]watch.Reading{r}, 30), 24)
-		if strings.Count(screen, "\n") > 23 || !strings.Contains(screen, "\n! gone") || !strings.Contains(screen, "\nall ") {
+		if strings.Count(screen, "\n") > 23 || !strings.Contains(screen, "\n! gone") ||
+			!strings.Contains(screen, "\nall ") {
 			t.Fatalf("%d replicas:\n%s", replicas, screen)
 		}
 	}
