@@ -37,7 +37,8 @@ func adviseCommand(con *console) *cli.Command {
 			if err != nil {
 				return err
 			}
-			runs, n := result.Runs(files), len(baselines.Value())
+			runs := result.Runs(files)
+			n := len(baselines.Value())
 			advice, err := advise.Runs(runs[:n], runs[n:])
 			if err != nil {
 				return err

@@ -24,7 +24,8 @@ func completionCommand(con *console) *cli.Command {
 			case "bash":
 				script = bashCompletion(c.App)
 			case "zsh":
-				script = "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit; }\nautoload -Uz bashcompinit && bashcompinit\n" + bashCompletion(c.App)
+				script = "(( $+functions[compdef] )) || { autoload -Uz compinit && compinit; }\n" +
+					"autoload -Uz bashcompinit && bashcompinit\n" + bashCompletion(c.App)
 			case "fish":
 				script, err = c.App.ToFishCompletion()
 			default:
@@ -44,7 +45,8 @@ func bashCompletion(app *cli.App) string {
 		for _, flag := range command.Flags {
 			flags += " --" + flag.Names()[0]
 		}
-		names, cases = append(names, command.Name), append(cases, fmt.Sprintf("    *:%s:-*) offer='%s' ;;", command.Name, flags))
+		names = append(names, command.Name)
+		cases = append(cases, fmt.Sprintf("    *:%s:-*) offer='%s' ;;", command.Name, flags))
 	}
 	return fmt.Sprintf(`_speceval() {
   local offer= word=${COMP_WORDS[COMP_CWORD]}

@@ -78,7 +78,9 @@ func (o *serverOptions) flags() []cli.Flag {
 
 // beside gives a second server the first one's waits and certificates, and none of its credentials.
 func (o serverOptions) beside(first serverOptions, prefix string) serverOptions {
-	o.prefix, o.wait, o.timeout, o.caCert, o.debug = prefix, first.wait, first.timeout, first.caCert, first.debug
+	o.prefix = prefix
+	o.wait, o.timeout = first.wait, first.timeout
+	o.caCert, o.debug = first.caCert, first.debug
 	return o
 }
 
@@ -87,7 +89,8 @@ func (o serverOptions) address(call invocation) (a bench.Address, err error) {
 		if call.gave("target") {
 			return a, errors.New("give --target or --port, not both")
 		}
-		o.target, err = fmt.Sprintf("http://localhost:%d", o.port), inRange(call, "port", o.port, 1, math.MaxUint16)
+		o.target = fmt.Sprintf("http://localhost:%d", o.port)
+		err = inRange(call, "port", o.port, 1, math.MaxUint16)
 	}
 	if o.timeout <= 0 || o.wait < 0 {
 		return a, errors.New("--timeout must be positive, and --wait cannot be negative")
@@ -99,7 +102,8 @@ func (o serverOptions) address(call invocation) (a bench.Address, err error) {
 	if a, err = bench.NewAddress(o.target, credentials); err != nil {
 		return a, fmt.Errorf("--%starget: %w", o.prefix, err)
 	}
-	a.Model, a.Patience.Start, a.Patience.Silence = o.model, o.wait, o.timeout
+	a.Model = o.model
+	a.Patience.Start, a.Patience.Silence = o.wait, o.timeout
 	a.NoMetrics = slices.Contains(o.metricsURLs.Value(), "none")
 	for _, raw := range o.metricsURLs.Value() {
 		if (raw == "none") != a.NoMetrics {

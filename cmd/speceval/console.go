@@ -68,7 +68,7 @@ func (con *console) printTables(tables []report.Table) {
 }
 
 // printJSON writes one value on one line.
-func printJSON[T any](con *console, value T) error { return json.NewEncoder(con.out).Encode(value) }
+func (con *console) printJSON(value any) error { return json.NewEncoder(con.out).Encode(value) }
 
 func jsonFlag(into *bool) cli.Flag {
 	return &cli.BoolFlag{Name: "json", Destination: into, Usage: "print one JSON value"}
@@ -77,7 +77,7 @@ func jsonFlag(into *bool) cli.Flag {
 // print shows an answer as its tables, or as JSON.
 func (con *console) print(answer interface{ Tables() []report.Table }, asJSON bool) error {
 	if asJSON {
-		return printJSON(con, answer)
+		return con.printJSON(answer)
 	}
 	con.printTables(answer.Tables())
 	return nil

@@ -43,7 +43,7 @@ func (o *demoOptions) run(ctx context.Context, call invocation) error {
 	if err := call.noArguments(); err != nil {
 		return err
 	}
-	// The engine that is left running is another than the one measured, so early visitors spoil nothing.
+	// Another engine is left running than the one measured, so that early requests do not reach our counters.
 	var served string
 	if call.gave("serve") {
 		address, stop, err := serveToy(o.serve)
@@ -59,7 +59,8 @@ func (o *demoOptions) run(ctx context.Context, call invocation) error {
 	}
 	defer stop()
 
-	fmt.Fprint(call.out, "This is a toy engine: n-gram models that really draft and verify, with a modelled step time.\n",
+	fmt.Fprint(call.out,
+		"This is a toy engine: n-gram models that really draft and verify, with a modelled step time.\n",
 		"Its figures show what speceval reports, and say nothing about any real model.\n\n")
 	if err := o.measure(ctx, call, address); err != nil {
 		if served != "" && ctx.Err() != nil {
@@ -68,7 +69,8 @@ func (o *demoOptions) run(ctx context.Context, call invocation) error {
 		return err
 	}
 	if served != "" {
-		call.note(fmt.Sprintf("The toy is at %s, and without speculation at %[1]s%s. Ctrl-C stops it. Try:", served, toyBaselinePath))
+		call.note(fmt.Sprintf("The toy is at %s, and without speculation at %[1]s%s. Ctrl-C stops it. Try:",
+			served, toyBaselinePath))
 		fmt.Fprintf(call.err, "  speceval run --target %s\n", served)
 		<-ctx.Done()
 	}
@@ -94,7 +96,10 @@ func (o *demoOptions) measure(ctx context.Context, call invocation, url string) 
 }
 
 func serveToy(address string) (url string, stop func(), err error) {
-	config := toy.Config{Model: "toy", K: 3, FirstToken: 5 * time.Millisecond, Step: 2 * time.Millisecond, DraftToken: 300 * time.Microsecond, Crowding: 0.05}
+	config := toy.Config{
+		Model: "toy", K: 3, Crowding: 0.05,
+		FirstToken: 5 * time.Millisecond, Step: 2 * time.Millisecond, DraftToken: 300 * time.Microsecond,
+	}
 	mux := http.NewServeMux()
 	mux.Handle("/", toy.New(config))
 	config.K = 0

@@ -28,10 +28,12 @@ func outputPath(call invocation, out string) string {
 		return out
 	}
 	stem := fmt.Sprintf("speceval-%s-%s", call.command, time.Now().Format("20060102-150405"))
-	for name, n := stem+".json", 2; ; name, n = fmt.Sprintf("%s-%d.json", stem, n), n+1 {
+	name := stem + ".json"
+	for n := 2; ; n++ {
 		if taken, _ := filepath.Glob(name + "*"); len(taken) == 0 {
 			return name
 		}
+		name = fmt.Sprintf("%s-%d.json", stem, n)
 	}
 }
 

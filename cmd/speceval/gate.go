@@ -46,8 +46,9 @@ and 4 too few prompts to tell. Examples:
 				Value: fmt.Sprintf("%g%%", 100*gate.DefaultTolerance),
 				Usage: "the `PERCENT` that tokens per step may fall; a category may fall twice as far"},
 			&cli.StringFlag{Name: "speed-tolerance", Destination: &o.speedTolerance,
-				Usage:       "the `PERCENT` that step time may rise, or off",
-				DefaultText: fmt.Sprintf("%g%%, or the spread of three or more baselines", 100*gate.DefaultSpeedTolerance)},
+				Usage: "the `PERCENT` that step time may rise, or off",
+				DefaultText: fmt.Sprintf("%g%%, or the spread of three or more baselines",
+					100*gate.DefaultSpeedTolerance)},
 			jsonFlag(&o.json),
 			&cli.StringFlag{Name: "junit", Destination: &o.junit, Usage: "write the checks to `FILE` as JUnit XML"},
 			&cli.StringFlag{Name: "markdown", Destination: &o.markdown, EnvVars: []string{stepSummaryVariable},
@@ -62,8 +63,9 @@ and 4 too few prompts to tell. Examples:
 func (o *gateOptions) run(ctx context.Context, call invocation) error {
 	inputs := slices.Concat(o.baselines.Value(), call.args)
 	labels, labelErr := parseLabels(o.labels.Value())
-	limits, err := o.limits(call)
-	if err := cmp.Or(labelErr, o.checkArguments(call), o.push.open(call, o.server), err, o.checkOutputs(inputs)); err != nil {
+	limits, limitErr := o.limits(call)
+	err := cmp.Or(labelErr, o.checkArguments(call), o.push.open(call, o.server), limitErr, o.checkOutputs(inputs))
+	if err != nil {
 		return err
 	}
 	baselines, err := openResults(o.baselines.Value())
@@ -79,7 +81,8 @@ func (o *gateOptions) run(ctx context.Context, call invocation) error {
 		outcome, err = gateFile(g, baselines[0], call.args[0])
 	} else {
 		spec := experiment.Like(baselines[0])
-		spec.Gate, spec.Settings.Labels, spec.Inputs, spec.Provenance = g, labels, inputs, buildProvenance()
+		spec.Gate, spec.Inputs = g, inputs
+		spec.Settings.Labels, spec.Provenance = labels, buildProvenance()
 		outcome, err = o.gateServer(ctx, call, spec, baselines[0])
 	}
 	if err != nil {
@@ -92,26 +95,31 @@ func (o *gateOptions) run(ctx context.Context, call invocation) error {
 func (o *gateOptions) checkArguments(call invocation) error {
 	switch live := call.firstGiven("target", "port", "out"); {
 	case len(o.baselines.Value()) == 0:
-		return errors.New("gate needs --baseline FILE: make one with `speceval run --per-cat 20 --out baseline.json`")
+		return errors.New("gate needs --baseline FILE: " +
+			"make one with `speceval run --per-cat 20 --out baseline.json`")
 	case len(call.args) > 1:
 		return fmt.Errorf("gate judges one file, not %d: put --baseline before each baseline", len(call.args))
 	case len(call.args) == 1 && live != "":
-		return fmt.Errorf("--%s is for measuring a server, and %s is already measured: give one or the other", live, call.args[0])
+		return fmt.Errorf("--%s is for measuring a server, and %s is already measured: give one or the other",
+			live, call.args[0])
 	}
 	return nil
 }
 
 func (o *gateOptions) limits(call invocation) (limits gate.Limits, err error) {
 	var ok bool
-	if limits.Tolerance, ok = parseShare(o.tolerance); !ok || limits.Tolerance >= 0.5 {
-		return limits, fmt.Errorf("--tolerance %s: give a percentage above 0%% and below 50%%, such as 3%%", o.tolerance)
+	limits.Tolerance, ok = parseShare(o.tolerance)
+	if !ok || limits.Tolerance >= 0.5 {
+		return limits, fmt.Errorf("--tolerance %s: give a percentage above 0%% and below 50%%, such as 3%%",
+			o.tolerance)
 	}
 	limits.IgnoreSpeed = o.speedTolerance == "off"
 	if limits.IgnoreSpeed || !call.gave("speed-tolerance") {
 		return limits, nil
 	}
 	if limits.SpeedTolerance, ok = parseShare(o.speedTolerance); !ok {
-		return limits, fmt.Errorf("--speed-tolerance %s: give a percentage above 0%%, such as 20%%, or off", o.speedTolerance)
+		return limits, fmt.Errorf("--speed-tolerance %s: give a percentage above 0%%, such as 20%%, or off",
+			o.speedTolerance)
 	}
 	return limits, nil
 }
@@ -141,7 +149,8 @@ func (o *gateOptions) gateServer(
 	ctx context.Context, call invocation, spec experiment.Spec, baseline *result.File,
 ) (outcome report.Gate, err error) {
 	if len(spec.Prompts) == 0 {
-		return outcome, fmt.Errorf("%s holds no prompts to replay: measure the server with `speceval run`, and give gate that file too", baseline.Path)
+		return outcome, fmt.Errorf("%s holds no prompts to replay: "+
+			"measure the server with `speceval run`, and give gate that file too", baseline.Path)
 	}
 	address, err := o.server.address(call)
 	if err != nil {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"speceval/specdecode"
-
 	"github.com/urfave/cli/v2"
+
+	"speceval/specdecode"
 )
 
 // invocation is what a command needs besides its flags' values, which the parser puts in its options.

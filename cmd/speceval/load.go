@@ -28,14 +28,16 @@ type loadOptions struct {
 
 func loadCommand(con *console) *cli.Command {
 	var o loadOptions
+	shared := slices.Concat(o.server.flags(), o.prompts.flags("all"), o.request.flags(), o.schedule.flags())
 	return &cli.Command{
 		Name:  "load",
 		Usage: "measure latency, throughput and acceptance under concurrency",
-		Description: `Runs one level for each concurrency or rate. Compare two such files to see where speculation stops paying.
+		Description: `Runs one level for each concurrency or rate. ` +
+			`Compare two such files to see where speculation stops paying.
 
    speceval load --concurrency 1,4,16 --max-tokens 256 --out sweep.json
    speceval load --synthetic prompt_tokens=512,output_tokens=128 --rate 2 --max-seconds 100`,
-		Flags: slices.Concat(o.server.flags(), o.prompts.flags("all"), o.request.flags(), o.schedule.flags(), []cli.Flag{
+		Flags: slices.Concat(shared, []cli.Flag{
 			&cli.StringFlag{Category: promptGroup, Name: "prompt", Destination: &o.prompt,
 				Usage: "send this `TEXT` in every request"},
 			&cli.StringFlag{Category: promptGroup, Name: "suffix", Destination: &o.prompts.suffix,
@@ -88,7 +90,8 @@ func (o *loadOptions) addPrompts(spec *experiment.Spec, call invocation) error {
 	case call.gave("prompt") && strings.TrimSpace(o.prompt) == "":
 		return errors.New("--prompt is empty")
 	case call.gave("prompt"):
-		p := prompts.Prompt{ID: []byte(`"prompt"`), Category: "default", Messages: []prompts.Message{prompts.NewMessage("user", o.prompt)}}
+		messages := []prompts.Message{prompts.NewMessage("user", o.prompt)}
+		p := prompts.Prompt{ID: []byte(`"prompt"`), Category: "default", Messages: messages}
 		spec.Prompts = []prompts.Prompt{p.WithSystem(o.prompts.system).WithSuffix(o.prompts.suffix)}
 		return nil
 	}
@@ -109,7 +112,8 @@ func (o *loadOptions) parseSynthetic(call invocation, settings *result.Settings)
 		n, err := strconv.Atoi(value)
 		switch {
 		case err != nil || n < 1 || n > mostTokens || (key != "prompt_tokens" && key != "output_tokens"):
-			return fmt.Errorf("--synthetic: %q is not prompt_tokens=N or output_tokens=N, with N from 1 to %d", part, mostTokens)
+			return fmt.Errorf("--synthetic: %q is not prompt_tokens=N or output_tokens=N, with N from 1 to %d",
+				part, mostTokens)
 		case key == "prompt_tokens":
 			settings.Schedule.SyntheticPromptTokens = n
 		case call.gave("max-tokens"):

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +13,9 @@ import (
 	"strings"
 	"syscall"
 
-	"speceval/internal/experiment"
-
 	"github.com/urfave/cli/v2"
+
+	"speceval/internal/experiment"
 )
 
 func main() {
@@ -27,9 +28,10 @@ func main() {
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	con := newConsole(stdin, stdout, stderr)
 	app := &cli.App{
-		Name:                      "speceval",
-		Usage:                     "measure speculative decoding on an LLM server",
-		Description:               "Start with `speceval demo`, which needs no server, or `speceval run` beside a vLLM.",
+		Name:  "speceval",
+		Usage: "measure speculative decoding on an LLM server",
+		Description: "Start with `speceval demo`, which needs no server, " +
+			"or `speceval run` beside a vLLM.",
 		Version:                   buildProvenance().Version,
 		Writer:                    con.out,
 		ErrWriter:                 con.err,
@@ -51,10 +53,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		command.OnUsageError, command.HideHelpCommand = usageError, true
 	}
 	err := app.RunContext(ctx, append([]string{app.Name}, flagsFirst(app, args)...))
-	if err == nil {
-		err = con.out.failed
-	}
-	if err == nil {
+	if err = cmp.Or(err, con.out.failed); err == nil {
 		return 0
 	}
 	exit := exitError{exitUsage, err}

@@ -60,7 +60,8 @@ func (p *progress) request(target string, r specdecode.Record) {
 		return
 	}
 	if target != baselineName && r.Spec != nil && r.Spec.Drafts != nil {
-		p.drafts, p.accepted = p.drafts+*r.Spec.Drafts, p.accepted+r.Spec.Accepted
+		p.drafts += *r.Spec.Drafts
+		p.accepted += r.Spec.Accepted
 	}
 	soFar := specdecode.Work{Spec: &specdecode.Counts{Drafts: &p.drafts, Accepted: p.accepted}}.Figures()
 	if soFar.Tau != nil {
@@ -71,7 +72,8 @@ func (p *progress) request(target string, r specdecode.Record) {
 
 func (p *progress) level(l specdecode.Level) {
 	p.clearBar()
-	p.note(fmt.Sprintf("%s: %d completed, %d failed, %.1f tokens/s", l.Name(), l.Completed, l.Failed, *l.OutputTokensPerS))
+	p.note(fmt.Sprintf("%s: %d completed, %d failed, %.1f tokens/s",
+		l.Name(), l.Completed, l.Failed, *l.OutputTokensPerS))
 	for i := 0; p.showReplies && i < len(l.Records); i++ {
 		fmt.Fprintf(p.out, "--- reply %d, %s\n%s\n\n", i+1, report.RequestLine(l.Records[i]), l.Records[i].Output())
 	}

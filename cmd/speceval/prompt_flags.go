@@ -59,7 +59,8 @@ func (o *promptOptions) addTo(spec *experiment.Spec, call invocation) (err error
 	if err != nil {
 		return err
 	}
-	spec.Settings.PromptsInFile, spec.Inputs = len(all), append(spec.Inputs, o.path)
+	spec.Settings.PromptsInFile = len(all)
+	spec.Inputs = append(spec.Inputs, o.path)
 	spec.Prompts, err = prompts.Select(all, selection)
 	for i, p := range spec.Prompts {
 		spec.Prompts[i] = p.WithSystem(o.system).WithSuffix(o.suffix)

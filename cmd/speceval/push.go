@@ -49,8 +49,10 @@ func (g *pushOptions) open(call invocation, server serverOptions) (err error) {
 	if g.address, err = g.access.Parse(g.rawURL); err != nil {
 		return fmt.Errorf("--pushgateway: %w", err)
 	}
-	if path := strings.TrimSuffix(g.address.Path, "/"); strings.HasSuffix(path, "/metrics") || strings.Contains(path, "/metrics/job") {
-		return errors.New("--pushgateway: give the address without /metrics and what follows, and set labels with --label")
+	path := strings.TrimSuffix(g.address.Path, "/")
+	if strings.HasSuffix(path, "/metrics") || strings.Contains(path, "/metrics/job") {
+		return errors.New("--pushgateway: give the address without /metrics and what follows, " +
+			"and set labels with --label")
 	}
 	return nil
 }
@@ -60,16 +62,19 @@ func (g *pushOptions) send(ctx context.Context, call invocation, f *result.File)
 	if g.address == nil || f == nil {
 		return
 	}
-	if err := g.push(context.WithoutCancel(ctx), f); err != nil { // an interrupted run is news too
-		call.warn([]specdecode.Warning{{Code: pushFailed, Message: fmt.Sprintf("%.400s. The result itself is unaffected.", err)}})
+	if err := g.push(context.WithoutCancel(ctx), f); err != nil { // an interrupted run is pushed too
+		var warnings specdecode.Warnings
+		warnings.Addf(pushFailed, "%.400s. The result itself is unaffected.", err)
+		call.warn(warnings)
 	}
 }
 
 func (g *pushOptions) push(ctx context.Context, f *result.File) error {
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	pusher := pushgateway.New(access.Public(g.address), "speceval").Client(g).Format(expfmt.NewFormat(expfmt.TypeTextPlain)).
-		Gatherer(prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return report.PromFamilies(f), nil }))
+	families := func() ([]*dto.MetricFamily, error) { return report.PromFamilies(f), nil }
+	pusher := pushgateway.New(access.Public(g.address), "speceval").
+		Client(g).Format(expfmt.NewFormat(expfmt.TypeTextPlain)).Gatherer(prometheus.GathererFunc(families))
 	for name, value := range report.PromIdentity(f) {
 		pusher.Grouping(name, value)
 	}

@@ -29,7 +29,8 @@ func reportCommand(con *console) *cli.Command {
 		Name:      "report",
 		Usage:     "turn result files into tables, figures or a page",
 		ArgsUsage: "RESULT...",
-		Description: `Works from files alone: runs, load tests, unfinished .partial files and the Python script's files.
+		Description: `Works from files alone: runs, load tests, ` +
+			`unfinished .partial files and the Python script's files.
 
 Examples:
   speceval report base.json k3.json k6.json
@@ -100,7 +101,8 @@ func (o *reportOptions) chooseFormat(call invocation) (*format.Format, error) {
 	case f == nil && o.format != "":
 		return nil, fmt.Errorf("--format is %q, not one of %s", o.format, format.Names())
 	case f == nil:
-		return nil, fmt.Errorf("no format goes by the extension .%s: give --format, one of %s", extension, format.Names())
+		return nil, fmt.Errorf("no format goes by the extension .%s: give --format, one of %s",
+			extension, format.Names())
 	case call.gave("figure") && !f.Figures:
 		return nil, fmt.Errorf("--figure is for svg and pdf, and the format is %s", f.Name)
 	case call.gave("figure") && !slices.Contains(strings.Split(figure.Names, ", "), o.figure):
@@ -126,18 +128,21 @@ func openStudy(paths []string, baselinePath string) (*report.Study, error) {
 	var seen []os.FileInfo
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		info, err := os.Stat(path)
-		again := err == nil && slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) })
+		same := func(other os.FileInfo) bool { return os.SameFile(info, other) }
+		again := err == nil && slices.ContainsFunc(seen, same)
 		seen = append(seen, info)
 		return again
 	})
 	files, err := openResults(paths)
+	likeBaseline := func(f *result.File) bool { return f.Kind == files[0].Kind }
 	switch {
 	case err != nil:
 		return nil, err
 	case baselinePath == "":
 		return report.NewStudy(files, nil), nil
-	case len(files) > 1 && !slices.ContainsFunc(files[1:], func(f *result.File) bool { return f.Kind == files[0].Kind }):
-		return nil, fmt.Errorf("the baseline %s is a %s file and no other is: a run needs a run, and a load test a load test", baselinePath, files[0].Kind)
+	case len(files) > 1 && !slices.ContainsFunc(files[1:], likeBaseline):
+		return nil, fmt.Errorf("the baseline %s is a %s file and no other is: "+
+			"a run needs a run, and a load test a load test", baselinePath, files[0].Kind)
 	}
 	return report.NewStudy(files, files[0]), nil
 }

@@ -63,13 +63,17 @@ func labelFlag(into *cli.StringSlice) cli.Flag {
 // spec begins a Spec, which has no prompts or targets yet.
 func (o *requestOptions) spec(call invocation) (experiment.Spec, error) {
 	const mostWarmups = 10000
-	spec := experiment.Spec{Settings: o.settings, NeedsEffort: call.gave("reasoning-effort"), Provenance: buildProvenance()}
+	spec := experiment.Spec{
+		Settings: o.settings, NeedsEffort: call.gave("reasoning-effort"), Provenance: buildProvenance(),
+	}
 	r := &spec.Settings.Request
 	r.Stream, r.Seed = !o.noStream, optional(call, "seed", o.seed)
 	r.TopP, r.FrequencyPenalty = optional(call, "top-p", o.topP), optional(call, "frequency-penalty", o.penalty)
 	err := errors.Join(call.noArguments(),
-		inRange(call, "max-tokens", r.MaxTokens, 1, math.MaxInt32), inRange(call, "warmup", o.settings.Warmup, 0, mostWarmups),
-		inRange(call, "temperature", r.Temperature, 0, 100), inRange(call, "top-p", o.topP, 0, 1),
+		inRange(call, "max-tokens", r.MaxTokens, 1, math.MaxInt32),
+		inRange(call, "warmup", o.settings.Warmup, 0, mostWarmups),
+		inRange(call, "temperature", r.Temperature, 0, 100),
+		inRange(call, "top-p", o.topP, 0, 1),
 		inRange(call, "frequency-penalty", o.penalty, -2, 2))
 	if err == nil && call.gave("extra-body") {
 		r.ExtraBody, err = parseExtraBody(o.extraBody)

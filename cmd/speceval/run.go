@@ -35,6 +35,7 @@ type runOptions struct {
 
 func runCommand(con *console) *cli.Command {
 	var o runOptions
+	perCategory := strconv.Itoa(experiment.DefaultPerCategory)
 	return &cli.Command{
 		Name:  "run",
 		Usage: "measure tau, acceptance by position and tokens/s by category",
@@ -43,7 +44,7 @@ func runCommand(con *console) *cli.Command {
    speceval run
    speceval run --port 8001 --per-cat 20 --out baseline.json
    speceval run --prompts spec-bench.jsonl --baseline-target localhost:8001`,
-		Flags: slices.Concat(o.server.flags(), o.prompts.flags(strconv.Itoa(experiment.DefaultPerCategory)), o.request.flags(), []cli.Flag{
+		Flags: slices.Concat(o.server.flags(), o.prompts.flags(perCategory), o.request.flags(), []cli.Flag{
 			&cli.IntFlag{Category: requestGroup, Name: "repeats", Destination: &o.request.settings.Repeats, Value: 1,
 				Usage: "send each prompt `N` times"},
 			&cli.BoolFlag{Category: requestGroup, Name: "logprobs", Destination: &o.request.settings.Request.Logprobs,
@@ -93,7 +94,8 @@ func (o *runOptions) spec(call invocation) (experiment.Spec, error) {
 	if o.resume && o.out == "" {
 		return spec, errors.New("--resume needs the --out of the unfinished run")
 	}
-	spec.Resume, spec.Inputs, o.out = o.resume, []string{o.server.caCert}, outputPath(call, o.out)
+	o.out = outputPath(call, o.out)
+	spec.Resume, spec.Inputs = o.resume, []string{o.server.caCert}
 	if err := o.prompts.addTo(&spec, call); err != nil {
 		return spec, err
 	}
@@ -102,7 +104,8 @@ func (o *runOptions) spec(call invocation) (experiment.Spec, error) {
 		return spec, err
 	}
 	if !call.gave("baseline-target") {
-		if flag := call.firstGiven("baseline-out", "baseline-model", "baseline-header", "baseline-metrics-url"); flag != "" {
+		flag := call.firstGiven("baseline-out", "baseline-model", "baseline-header", "baseline-metrics-url")
+		if flag != "" {
 			return spec, fmt.Errorf("--%s needs --baseline-target", flag)
 		}
 		spec.Targets = []experiment.Target{{Address: address, Out: o.out}}
@@ -121,7 +124,10 @@ func inTurn(baseline, candidate bench.Address, baselineOut, out string) []experi
 	if baselineOut == "" && out != "" {
 		baselineOut = strings.TrimSuffix(out, filepath.Ext(out)) + "-baseline" + filepath.Ext(out)
 	}
-	return []experiment.Target{{Address: baseline, Name: baselineName, Out: baselineOut}, {Address: candidate, Name: "candidate", Out: out}}
+	return []experiment.Target{
+		{Address: baseline, Name: baselineName, Out: baselineOut},
+		{Address: candidate, Name: "candidate", Out: out},
+	}
 }
 
 // printRun shows the last file, compared with the first if there are two, and ends in its RESULT line.
@@ -134,10 +140,13 @@ func printRun(con *console, files []*result.File) (err error) {
 		if comparison, err = compareFiles(files); err == nil {
 			tables[0].Notes = nil // the comparison has the better sentence
 			tables = append(tables, comparison.Tables()...)
-			// It repeats those of each file's warnings that bear on it.
-			warnings = slices.Concat(slices.DeleteFunc(slices.Clone(warnings), func(w specdecode.Warning) bool {
-				return slices.ContainsFunc(comparison.Warnings, func(c specdecode.Warning) bool { return strings.HasSuffix(c.Message, w.Message) })
-			}), comparison.Warnings)
+			// The comparison repeats, under a file's name, the warnings that bear on it.
+			repeated := func(w specdecode.Warning) bool {
+				return slices.ContainsFunc(comparison.Warnings, func(c specdecode.Warning) bool {
+					return strings.HasSuffix(c.Message, w.Message)
+				})
+			}
+			warnings = append(slices.DeleteFunc(slices.Clone(warnings), repeated), comparison.Warnings...)
 		}
 	}
 	con.warn(warnings)

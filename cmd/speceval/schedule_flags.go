@@ -32,8 +32,9 @@ type scheduleOptions struct {
 
 func (o *scheduleOptions) flags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Category: scheduleGroup, Name: "concurrency", Destination: &o.concurrency, DefaultText: "1,4,16",
-			Usage: "streams at each level, as `1,4,16`; with --rate, the most in flight"},
+		&cli.StringFlag{Category: scheduleGroup, Name: "concurrency", Destination: &o.concurrency,
+			DefaultText: "1,4,16",
+			Usage:       "streams at each level, as `1,4,16`; with --rate, the most in flight"},
 		&cli.StringFlag{Category: scheduleGroup, Name: "rate", Destination: &o.rate,
 			Usage: "requests a second at each level, as `2,4`"},
 		&cli.StringFlag{Category: scheduleGroup, Name: "arrival", Destination: &o.Arrival, Value: "constant",
@@ -88,15 +89,17 @@ func (o *scheduleOptions) levels(call invocation, settings *result.Settings) ([]
 			break
 		}
 		if unlimited {
-			// Whole rounds of the lightest level's prompts.
+			// A multiple of the lightest level's count, so that every level sends each prompt equally often.
 			round := max(defaultRequestsPerStream*int(slices.Min(concurrencies)), defaultLeastRequests)
 			level.MaxRequests = (defaultRequestsPerStream*level.Concurrency + round - 1) / round * round
 		} else if level.MaxRequests > 0 && level.MaxRequests < level.Concurrency {
-			return nil, fmt.Errorf("--max-requests %d cannot fill %d streams: raise it, or lower --concurrency", level.MaxRequests, level.Concurrency)
+			return nil, fmt.Errorf("--max-requests %d cannot fill %d streams: raise it, or lower --concurrency",
+				level.MaxRequests, level.Concurrency)
 		}
 		levels = append(levels, level)
 	}
-	for _, level.Rate = range rates {
+	for _, rate := range rates {
+		level.Rate = rate
 		levels = append(levels, level)
 	}
 	return levels, nil

@@ -61,7 +61,8 @@ func watchCommand(con *console) *cli.Command {
 				Usage: "print one JSON object a reading"},
 			&cli.BoolFlag{Name: "plain", Destination: &o.plain,
 				Usage: "print log lines, even on a terminal"},
-			&cli.StringSliceFlag{Name: "by", Destination: &o.by, Category: fleet, Value: cli.NewStringSlice(scrape.ModelLabel),
+			&cli.StringSliceFlag{Name: "by", Destination: &o.by, Category: fleet,
+				Value: cli.NewStringSlice(scrape.ModelLabel),
 				Usage: "group by `LABELS`, such as job,model_name"},
 			&cli.StringSliceFlag{Name: "match", Destination: &o.match, Category: fleet,
 				Usage: "only series with `LABEL=VALUE` (or !=, =~, !~); repeatable"},
@@ -81,7 +82,8 @@ func (o *watchOptions) run(ctx context.Context, call invocation) error {
 	if err := o.check(call); err != nil {
 		return err
 	}
-	show, count := o.printer(call), o.count
+	show := o.printer(call)
+	count := o.count
 	if call.gave("at") {
 		count = 1
 	}
@@ -160,13 +162,12 @@ func (o *watchOptions) openReplicas(ctx context.Context, call invocation) (readI
 		acc.Trust(address)
 		endpoints = append(endpoints, &scrape.Endpoint{Dialects: engine.Dialects(), URL: address, Client: acc.HTTP()})
 	}
-	interval := o.interval
-	scraper, err := watch.StartScraper(ctx, endpoints, max(interval/2, minScrapeTimeout), acc.Mask)
+	scraper, err := watch.StartScraper(ctx, endpoints, max(o.interval/2, minScrapeTimeout), acc.Mask)
 	if err != nil {
 		return nil, failed(err)
 	}
 	if call.err.isTerminal() {
-		fmt.Fprintf(call.err, "The first reading comes in %s.\n", interval)
+		fmt.Fprintf(call.err, "The first reading comes in %s.\n", o.interval)
 	}
 	return func(ctx context.Context) (watch.Reading, error) { return scraper.Read(ctx), nil }, nil
 }
@@ -223,7 +224,8 @@ func parsePast(text string, now time.Time) (time.Time, error) {
 	}
 	at, err := time.Parse(time.RFC3339, text)
 	if err != nil || at.After(now) {
-		return at, fmt.Errorf("--at %q is not a past time: write it as 2026-01-31T09:00:00Z, or as 7d for that long ago", text)
+		return at, fmt.Errorf("--at %q is not a past time: "+
+			"write it as 2026-01-31T09:00:00Z, or as 7d for that long ago", text)
 	}
 	return at, nil
 }
@@ -232,7 +234,7 @@ func parsePast(text string, now time.Time) (time.Time, error) {
 func (o *watchOptions) printer(call invocation) func(watch.Reading) error {
 	switch {
 	case o.json:
-		return func(r watch.Reading) error { return printJSON(call.console, r) }
+		return func(r watch.Reading) error { return call.printJSON(r) }
 	case call.out.isTerminal() && !o.plain && os.Getenv("TERM") != "dumb":
 		return screenPrinter(call, !call.gave("at") && o.count != 1)
 	}

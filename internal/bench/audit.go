@@ -80,7 +80,8 @@ func (a *auditor) settle(ctx context.Context, before []scrape.Snapshot, ours usa
 			return nil, foreignError{"the server was still running a request after ours had ended"}
 		case delta.Busy():
 		case !delta.Dialect.LateDrafts || (previous != nil && previous.Equal(delta)):
-			a.rounded, a.onlyDrafts = a.rounded || delta.Rounded(), countsOnlyDrafts(delta)
+			a.rounded = a.rounded || delta.Rounded()
+			a.onlyDrafts = countsOnlyDrafts(delta)
 			return &delta, nil
 		default:
 			pause = max(pause, 20*time.Millisecond)
@@ -103,12 +104,15 @@ func ahead(d scrape.Delta, ours usage) string {
 		}
 	}
 	// Only a reply's last step can accept drafts that are not in it.
-	if spec := d.Spec(); spec != nil && spec.AcceptedPerPos != nil && ours.tokens >= 0 && spec.Accepted > ours.tokens+ours.requests*len(spec.AcceptedPerPos) {
+	spec := d.Spec()
+	if spec != nil && spec.AcceptedPerPos != nil && ours.tokens >= 0 &&
+		spec.Accepted > ours.tokens+ours.requests*len(spec.AcceptedPerPos) {
 		return fmt.Sprintf("the server accepted %d draft tokens while we used %d tokens", spec.Accepted, ours.tokens)
 	}
 	// This count includes tokens cut off at a reply's end, and steps that ran past it.
 	const overrun = 32
-	if tokens := d.Count(scrape.LiveTokens); tokens != nil && ours.tokens >= 0 && *tokens > ours.tokens+overrun*ours.requests {
+	tokens := d.Count(scrape.LiveTokens)
+	if tokens != nil && ours.tokens >= 0 && *tokens > ours.tokens+overrun*ours.requests {
 		return fmt.Sprintf("the server decoded %d tokens while we used %d", *tokens, ours.tokens)
 	}
 	return ""
@@ -134,7 +138,8 @@ func behind(d scrape.Delta, ours usage) string {
 	}
 	// Each token after the first is a step's own or an accepted draft.
 	if steps := d.Count(scrape.Steps); steps != nil && *steps+spec.Accepted < ours.tokens-ours.opening {
-		return fmt.Sprintf("the server's %d steps and %d accepted drafts did not account for our %d tokens", *steps, spec.Accepted, ours.tokens)
+		return fmt.Sprintf("the server's %d steps and %d accepted drafts did not account for our %d tokens",
+			*steps, spec.Accepted, ours.tokens)
 	}
 	return ""
 }
@@ -144,10 +149,12 @@ func countsOnlyDrafts(d scrape.Delta) bool {
 	return !d.Dialect.Lazy && d.Spec() != nil && d.Count(scrape.Tokens) == nil && d.Count(scrape.Requests) == nil
 }
 
-// draftsMayBeLate stands in for behind's last check where steps are not counted. Merged chunks look the same.
+// draftsMayBeLate reports that the stream's steps and the accepted drafts fall short of our tokens, on a server that
+// counts no steps. Merged chunks look the same, so it is only a reason to wait a little.
 func draftsMayBeLate(d scrape.Delta, ours usage) bool {
 	spec := d.Spec()
-	return spec != nil && d.Count(scrape.Steps) == nil && ours.steps > 0 && ours.steps+spec.Accepted < ours.tokens-ours.opening
+	return spec != nil && d.Count(scrape.Steps) == nil &&
+		ours.steps > 0 && ours.steps+spec.Accepted < ours.tokens-ours.opening
 }
 
 // awaitQuiet gives other clients, or our own abandoned request, time to finish.
@@ -165,7 +172,8 @@ func (a *auditor) awaitQuiet(ctx context.Context) {
 		if delta, err := scrape.Diff(before, after); err != nil || (!delta.Busy() && ahead(delta, usage{}) == "") {
 			return
 		}
-		if before = after; first {
+		before = after
+		if first {
 			a.note(fmt.Sprintf("waiting up to %s for the server to fall idle", a.Patience.Quiet))
 		}
 	}

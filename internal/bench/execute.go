@@ -30,8 +30,8 @@ type purpose int
 
 const (
 	measuring  purpose = iota
-	warming            // they also show how the drafter drafts
-	inspecting         // they are unlike the run's requests, and tell nothing of its set-up
+	warming            // the replies also show how the drafter drafts
+	inspecting         // the replies are unlike the run's, and tell nothing of its set-up
 )
 
 // outcome is a request's record, or else its failure and the error behind that.
@@ -92,7 +92,7 @@ func (s *Server) execute(ctx context.Context, j job) (span, error) {
 
 // dispatch sends each request at its arrival, or when there is room, and waits for them all.
 func (x *execution) dispatch(ctx context.Context) {
-	room := make(chan struct{}, cmp.Or(x.Concurrency, MaxInFlight))
+	slots := make(chan struct{}, cmp.Or(x.Concurrency, MaxInFlight))
 	var requests sync.WaitGroup
 	start := time.Now()
 	open := ctx
@@ -108,13 +108,14 @@ func (x *execution) dispatch(ctx context.Context) {
 			break
 		}
 		// An arrival from before the time limit may still go just after it, unless others are waiting.
-		if mayGo := open.Err() == nil || (x.Rate > 0 && x.unsent == 0); mayGo && enter(open, room) {
+		mayGo := open.Err() == nil || (x.Rate > 0 && x.unsent == 0)
+		if mayGo && acquire(open, slots) {
 			if x.Rate == 0 {
 				arrival = time.Now()
 			}
 			x.sent++
 			requests.Go(func() {
-				defer func() { <-room }()
+				defer func() { <-slots }()
 				x.send(ctx, i, arrival)
 			})
 			continue
@@ -129,15 +130,15 @@ func (x *execution) dispatch(ctx context.Context) {
 	x.started, x.ended = start.UTC(), start.UTC().Add(time.Since(start))
 }
 
-// enter takes a place in the room, waiting for one while the time limit has not passed.
-func enter(open context.Context, room chan<- struct{}) bool {
+// acquire takes a slot, waiting for one until open ends. A free slot is taken even after that.
+func acquire(open context.Context, slots chan<- struct{}) bool {
 	select {
-	case room <- struct{}{}:
+	case slots <- struct{}{}:
 		return true
 	default:
 	}
 	select {
-	case room <- struct{}{}:
+	case slots <- struct{}{}:
 		return true
 	case <-open.Done():
 		return false
@@ -160,7 +161,7 @@ func (x *execution) send(ctx context.Context, i int, arrival time.Time) {
 	o := newOutcome(q, arrival, reply, nil, err)
 	o.index = i
 	if o.err == nil {
-		shareRecord(&o.record, reply, arrival)
+		adjustForLoad(&o.record, reply, arrival)
 	}
 
 	x.mu.Lock()
@@ -219,7 +220,10 @@ func newOutcome(q client.Question, sent time.Time, reply *client.Reply, counted 
 		if err = record.Check(); err == nil {
 			return outcome{reply: reply, record: record}
 		}
-		err = &client.Error{Cause: client.Malformed, Message: "the server's figures contradict each other: " + err.Error()}
+		err = &client.Error{
+			Cause:   client.Malformed,
+			Message: "the server's figures contradict each other: " + err.Error(),
+		}
 	}
 	return outcome{err: err, failure: &specdecode.Attempt{
 		ID: q.Prompt.ID, Category: q.Prompt.Category, Turn: len(q.History),

@@ -44,14 +44,14 @@ func watchLag(work func()) ([]specdecode.Warning, error) {
 	return lagWarnings(<-lateMS), nil
 }
 
-// lagWarnings minds a short lag that is common, and a long one that is not: a level's first
-// requests all start in the same moment.
+// lagWarnings has a limit for p90 and a looser one for p99, since a level's first requests all start at once.
 func lagWarnings(lateMS stats.Tally) []specdecode.Warning {
-	const common, rare = 10, 50
+	const mostP90, mostP99 = 10, 50 // ms
 	late := lateMS.Distribution(1)
-	if late == nil || (late.P90 <= common && late.P99 <= rare) {
+	if late == nil || (late.P90 <= mostP90 && late.P99 <= mostP99) {
 		return nil
 	}
 	return []specdecode.Warning{{Code: specdecode.ClientLag, Message: fmt.Sprintf(
-		"speceval itself read late (%.0f ms at p90, %.0f ms at p99), and that is in the timings: give it more cores, or lower the load", late.P90, late.P99)}}
+		"speceval itself read late (%.0f ms at p90, %.0f ms at p99), and that is in the timings: "+
+			"give it more cores, or lower the load", late.P90, late.P99)}}
 }

@@ -38,7 +38,8 @@ type levelTally struct {
 
 // Level measures one load. No request is repeated, and the counters are read only while the server is drained.
 func (d Driver) Level(ctx context.Context, s Schedule, traffic Traffic) (specdecode.Level, error) {
-	t := &levelTally{Traffic: traffic, gaps: stats.Tally{}, Level: specdecode.Level{Load: s.Load, Failures: map[string]int{}}}
+	t := &levelTally{Traffic: traffic, gaps: stats.Tally{}}
+	t.Level = specdecode.Level{Load: s.Load, Failures: map[string]int{}}
 	for _, p := range traffic.Prompts[:min(len(traffic.Prompts), cmp.Or(s.MaxRequests, math.MaxInt))] {
 		t.hashes = append(t.hashes, p.Hash())
 	}
@@ -61,7 +62,8 @@ func (d Driver) Level(ctx context.Context, s Schedule, traffic Traffic) (specdec
 	if err := d.account(ctx, t, whole); err != nil {
 		return t.Level, fmt.Errorf("at %s: %w", s.Name(), err)
 	}
-	t.Started, t.Ended, t.PeakInFlight, t.Drained, t.Unsent = whole.started, whole.ended, whole.peak, whole.drained, whole.unsent
+	t.Started, t.Ended = whole.started, whole.ended
+	t.PeakInFlight, t.Drained, t.Unsent = whole.peak, whole.drained, whole.unsent
 	t.StepGapMS = t.gaps.Distribution(1e-3)
 	t.Summarize()
 	t.Warnings = slices.Concat(t.Warnings, whole.lag, specdecode.FigureWarnings(t.Figures, d.Info.K))
@@ -78,12 +80,14 @@ func (t *levelTally) add(o outcome) error {
 	if o.err != nil {
 		return t.fail(o)
 	}
-	t.unanswered, o.record.PromptHash = 0, t.hashes[o.index%len(t.Prompts)]
+	t.unanswered = 0
+	o.record.PromptHash = t.hashes[o.index%len(t.Prompts)]
 	if !t.KeepReplies {
 		o.record.Text, o.record.ToolCalls = "", nil
 	}
 	t.Records = append(t.Records, o.record)
-	if chunks := o.reply.Chunks; !o.record.Has(specdecode.BufferedStream) && o.reply.Engine.Chunk != engine.Token {
+	chunks := o.reply.Chunks
+	if !o.record.Has(specdecode.BufferedStream) && o.reply.Engine.Chunk != engine.Token {
 		for i := 1; i < len(chunks); i++ {
 			t.gaps[int((chunks[i].At-chunks[i-1].At).Microseconds())]++
 		}
@@ -95,13 +99,15 @@ func (t *levelTally) add(o outcome) error {
 func (t *levelTally) fail(o outcome) error {
 	cause := client.CauseOf(o.err)
 	o.failure.Code = specdecode.FailedRequests
-	t.Discarded, t.firstFailure = append(t.Discarded, *o.failure), cmp.Or(t.firstFailure, o.err)
+	t.Discarded = append(t.Discarded, *o.failure)
+	t.firstFailure = cmp.Or(t.firstFailure, o.err)
 	t.Failed++
 	t.Failures[cause]++
 	switch {
 	case cause == client.Timeout:
 		t.unanswered += timeoutWeight
-	case cause == client.Connection, client.Rejected(o.err) && len(t.Records) == 0: // some prompts may be refused, but not all
+	case cause == client.Connection,
+		client.Rejected(o.err) && len(t.Records) == 0: // some prompts may be refused, but not all
 		t.unanswered++
 	}
 	if t.unanswered >= timeoutWeight*(max(t.Concurrency, 1)+1) {
@@ -124,11 +130,14 @@ func (d Driver) account(ctx context.Context, t *levelTally, whole span) error {
 		return fmt.Errorf("%s: %w", specdecode.ServerRestarted, whole.auditErr)
 	case isForeign && t.Failed > 0:
 		t.Warnings.Addf(specdecode.FigureAbsent,
-			"the counters are left out, because they hold the work of failed requests or of another client: %s", foreign.evidence)
+			"the counters are left out, because they hold the work of failed requests or of another client: %s",
+			foreign.evidence)
 	case isForeign:
-		t.Warnings.Addf(specdecode.ForeignTraffic, "the counters are left out, and the load was higher than ours: %s", foreign.evidence)
+		t.Warnings.Addf(specdecode.ForeignTraffic, "the counters are left out, and the load was higher than ours: %s",
+			foreign.evidence)
 	case whole.auditErr != nil:
-		t.Warnings.Addf(specdecode.NoMetrics, "the counters are left out: %v%s", whole.auditErr, d.remedy(whole.auditErr))
+		t.Warnings.Addf(specdecode.NoMetrics, "the counters are left out: %v%s",
+			whole.auditErr, d.remedy(whole.auditErr))
 	case whole.counted != nil:
 		t.Work = new(whole.counted.Work(whole.ended.Sub(whole.started).Seconds()))
 		d.seen.add(specdecode.Record{Spec: t.Work.Spec, Steps: t.Work.Steps})

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"strings"
 
 	"speceval/specdecode"
@@ -25,11 +24,11 @@ func (e *evidence) add(r specdecode.Record) {
 
 // Limits says which figures the server has not supplied, why, and what would supply them.
 func (s *Server) Limits() []specdecode.Warning {
-	var limits []specdecode.Warning
+	var limits specdecode.Warnings
 	add := func(code specdecode.Code, parts ...string) {
-		limits = append(limits, specdecode.Warning{Code: code, Message: strings.TrimSuffix(strings.Join(parts, ": "), ": ")})
+		limits.Addf(code, "%s", strings.TrimSuffix(strings.Join(parts, ": "), ": "))
 	}
-	engine, server, seen := s.Client.Engine, s.Info, s.seen
+	engine, seen := s.Client.Engine, s.seen
 	off := s.Setup().Speculation == specdecode.SpeculationOff
 	if len(s.counters.endpoints) == 0 {
 		lost, hint := "other clients cannot be noticed", engine.MetricsHint
@@ -48,35 +47,44 @@ func (s *Server) Limits() []specdecode.Warning {
 	case s.counters.rounded && !seen.tau:
 		add(specdecode.FigureAbsent, "there is no tau, because the server rounds totals past a million", "restart it")
 	case seen.accepted && !seen.tau:
-		add(specdecode.FigureAbsent, "there is no tau or acceptance by position, because the server does not count verify steps", engine.StatsHint)
+		add(specdecode.FigureAbsent,
+			"there is no tau or acceptance by position, because the server does not count verify steps",
+			engine.StatsHint)
 	case seen.tau && !seen.positions:
 		add(specdecode.FigureAbsent, "the server does not count acceptance by position", engine.StatsHint)
 	case seen.accepted || len(s.counters.endpoints) == 0:
 	case s.Setup().Speculation != specdecode.SpeculationOn:
-		add(specdecode.NoSpeculation, "the server reported no drafts, so speculation is off or it does not count them", engine.StatsHint)
+		add(specdecode.NoSpeculation,
+			"the server reported no drafts, so speculation is off or it does not count them", engine.StatsHint)
 	default:
-		add(specdecode.FigureAbsent, "there is no tau: the server is set to speculate, but reported no drafts", engine.StatsHint)
+		add(specdecode.FigureAbsent,
+			"there is no tau: the server is set to speculate, but reported no drafts", engine.StatsHint)
 	}
 	if seen.accepted && !seen.steps {
-		add(specdecode.FigureAbsent, "there is no tokens per step or step time, because the server does not count decode steps", engine.StatsHint)
+		add(specdecode.FigureAbsent,
+			"there is no tokens per step or step time, because the server does not count decode steps",
+			engine.StatsHint)
 	}
 	if s.counters.onlyDrafts {
 		add(specdecode.NoMetrics, "the page has no token or request counter, so other clients cannot be noticed")
 	}
 	if seen.replies && s.Request.Stream && !seen.decode && !seen.buffered {
-		add(specdecode.FigureAbsent, "there is no decode speed, because the stream does not show how many tokens came after its first chunk")
+		add(specdecode.FigureAbsent,
+			"there is no decode speed, because the stream does not show how many tokens came after its first chunk")
 	}
 	if seen.replies && s.Request.Logprobs && !seen.rivals {
 		add(specdecode.FigureAbsent, "the server did not rate every token, so forks from this run cannot be classed")
 	}
 	if s.Request.IgnoreEOS && !s.Template.Request.IgnoreEOS {
-		add(specdecode.FigureAbsent, fmt.Sprintf("%s cannot ignore the end token, so replies may be shorter than asked", engine.Name))
+		add(specdecode.FigureAbsent, engine.Name+" cannot ignore the end token, so replies may be shorter than asked")
 	}
 	if s.Traced && !engine.IsolatesCache() {
-		add(specdecode.PrefixCache, "this engine takes no cache salt, so prompts that it has seen before may start faster", "restart it, or turn its prefix cache off")
+		add(specdecode.PrefixCache,
+			"this engine takes no cache salt, so prompts that it has seen before may start faster",
+			"restart it, or turn its prefix cache off")
 	}
-	if server.Lossy != "" {
-		add(specdecode.LossyAcceptance, "acceptance is faked or loosened, because the server's "+server.Lossy)
+	if s.Info.Lossy != "" {
+		add(specdecode.LossyAcceptance, "acceptance is faked or loosened, because the server's "+s.Info.Lossy)
 	}
 	return limits
 }

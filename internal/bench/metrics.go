@@ -26,21 +26,20 @@ type auditor struct {
 	rounded, onlyDrafts bool // what is amiss with the page, as audits have shown
 }
 
-func newAuditor(o Options) *auditor {
-	return &auditor{Address: o.Address, note: o.Note, known: map[url.URL]*scrape.Endpoint{}}
-}
-
 // endpoint is the same for the same URL, so that it remembers which processes have answered.
 func (a *auditor) endpoint(u *url.URL) *scrape.Endpoint {
 	if a.known[*u] == nil {
-		a.known[*u] = &scrape.Endpoint{URL: u, Client: a.Access.HTTP(), Mask: a.Access.Mask, Dialects: engine.Dialects()}
+		a.known[*u] = &scrape.Endpoint{
+			URL: u, Client: a.Access.HTTP(), Mask: a.Access.Mask, Dialects: engine.Dialects(),
+		}
 	}
 	return a.known[*u]
 }
 
 // find chooses the endpoints. It gives the engine, which its metrics can tell when it hid its name.
 func (a *auditor) find(ctx context.Context, c *client.Client) (e *engine.Engine, err error) {
-	a.endpoints, a.last, e = nil, nil, c.Engine
+	a.endpoints, a.last = nil, nil
+	e = c.Engine
 	if a.NoMetrics {
 		a.absent = errors.New("--metrics-url is none")
 		return e, nil

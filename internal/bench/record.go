@@ -16,7 +16,8 @@ func newRecord(q client.Question, reply *client.Reply, counted *scrape.Delta) sp
 		}
 	}
 	record := reply.Record()
-	record.ID, record.Category, record.Turn, record.History = q.Prompt.ID, q.Prompt.Category, len(q.History), q.History
+	record.ID, record.Category = q.Prompt.ID, q.Prompt.Category
+	record.Turn, record.History = len(q.History), q.History
 	trace := reply.StepTokens()
 
 	switch spec := record.Spec; {
@@ -29,7 +30,9 @@ func newRecord(q client.Question, reply *client.Reply, counted *scrape.Delta) sp
 	if counted != nil {
 		addCounters(&record, *counted)
 	}
-	if record.StepsSource == specdecode.FromStream && record.Spec != nil && *record.Steps+record.Spec.Accepted < record.Tokens-max(reply.FirstChunkTokens(), 1) {
+	decoded := record.Tokens - max(reply.FirstChunkTokens(), 1)
+	if record.StepsSource == specdecode.FromStream && record.Spec != nil &&
+		*record.Steps+record.Spec.Accepted < decoded {
 		record.Steps, record.StepsSource = nil, "" // too few to have given these tokens, so chunks were merged
 	}
 	switch {
@@ -76,13 +79,14 @@ func stepsFromPasses(passes, smallestBatch int, record *specdecode.Record) *int 
 	return nil
 }
 
-// shareRecord adapts the record of a request that shared the server.
-func shareRecord(record *specdecode.Record, reply *client.Reply, arrival time.Time) {
-	record.WaitSeconds, record.StepTokens = new(max(reply.Started.Sub(arrival), 0).Seconds()), nil
+// adjustForLoad adapts the record of a request that shared the server.
+func adjustForLoad(record *specdecode.Record, reply *client.Reply, arrival time.Time) {
+	record.WaitSeconds = new(max(reply.Started.Sub(arrival), 0).Seconds())
+	record.StepTokens = nil
 	if record.StepsSource == specdecode.FromStream { // a busy server merges steps
 		record.Steps, record.StepsSource = nil, ""
 	}
-	if record.Has(specdecode.BufferedStream) { // to leave out a held-back reply would flatter the percentiles
+	if record.Has(specdecode.BufferedStream) { // leaving it out would make the percentiles too low
 		record.TTFTSeconds = new(reply.Chunks[0].At.Seconds())
 	}
 }

@@ -80,7 +80,8 @@ func (d Driver) retry(
 	for attempt := 1; ; attempt++ {
 		o := d.askAlone(ctx, j, *q)
 		_, changed := errors.AsType[ChangedError](o.err)
-		if o.err == nil || ctx.Err() != nil || changed || client.Rejected(o.err) || errors.Is(o.err, scrape.ErrReplicas) {
+		hopeless := changed || client.Rejected(o.err) || errors.Is(o.err, scrape.ErrReplicas)
+		if o.err == nil || ctx.Err() != nil || hopeless {
 			return o.record, o.err
 		}
 		if attempt == attempts {
@@ -160,13 +161,17 @@ func (d Driver) startOver(ctx context.Context, warmingUp bool) error {
 	}
 	err := d.identify(ctx)
 	if _, changed := errors.AsType[ChangedError](err); err != nil && !changed {
-		return fmt.Errorf("%s: %s", specdecode.ServerRestarted, err.Error()) // not wrapped: the user's flags were right
+		// Not wrapped, or a refusal would be taken for a mistake in the user's settings.
+		return fmt.Errorf("%s: %s", specdecode.ServerRestarted, err.Error())
 	}
 	if err != nil || warmingUp {
 		return err
 	}
-	if err = d.Warm(ctx); err == nil && endpoints != len(d.counters.endpoints) {
-		err = ChangedError{"metrics changed", true}
+	if err := d.Warm(ctx); err != nil {
+		return err
 	}
-	return err
+	if endpoints != len(d.counters.endpoints) {
+		return ChangedError{Change: "metrics changed", Restarted: true}
+	}
+	return nil
 }

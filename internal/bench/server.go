@@ -6,10 +6,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/url"
 	"time"
 
 	"speceval/internal/client"
 	"speceval/internal/engine"
+	"speceval/scrape"
 	"speceval/specdecode"
 )
 
@@ -51,7 +53,8 @@ func (e ChangedError) Error() string {
 
 // Connect learns what the server is, without generating anything.
 func Connect(ctx context.Context, o Options) (*Server, error) {
-	s := &Server{Options: o, Client: client.New(o.URL, o.Access, o.Patience.Silence), counters: newAuditor(o)}
+	s := &Server{Options: o, Client: client.New(o.URL, o.Access, o.Patience.Silence)}
+	s.counters = &auditor{Address: o.Address, note: o.Note, known: map[url.URL]*scrape.Endpoint{}}
 	if o.Patience.Start > 0 {
 		if err := s.await(ctx, o.Patience.Start); err != nil {
 			return nil, err

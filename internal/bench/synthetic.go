@@ -27,7 +27,9 @@ func (s *Server) uncached(p prompts.Prompt) client.Question {
 
 // Synthesize makes prompts that have the given length within 1%, chat template included. extend
 // adds what the user wants in each.
-func (s *Server) Synthesize(ctx context.Context, tokens int, extend func(prompts.Prompt) prompts.Prompt) ([]prompts.Prompt, error) {
+func (s *Server) Synthesize(
+	ctx context.Context, tokens int, extend func(prompts.Prompt) prompts.Prompt,
+) ([]prompts.Prompt, error) {
 	probe := s.Request
 	probe.MaxTokens = 1
 	oneToken, err := s.Client.Template(probe, false)
@@ -69,7 +71,10 @@ func fit(tokens, words int, count func(words int) (int, error)) (int, error) {
 		case err != nil:
 			return 0, err
 		case counted == 0:
-			return 0, &client.Error{Cause: client.NoUsage, Message: "the server counts no prompt tokens, so a synthetic prompt's length cannot be set"}
+			return 0, &client.Error{
+				Cause:   client.NoUsage,
+				Message: "the server counts no prompt tokens, so a synthetic prompt's length cannot be set",
+			}
 		case max(miss, -miss)*100 <= tokens:
 			return words, nil
 		case miss < 0 && words == 1:

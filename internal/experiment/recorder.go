@@ -28,14 +28,16 @@ type recorder struct {
 }
 
 func newRecorder(target Target, spec Spec, notify func(Event)) (r *recorder, err error) {
-	r, out := &recorder{target: target, notify: notify}, target.Out
+	r = &recorder{target: target, notify: notify}
+	out := target.Out
 	if out == "" {
 		if r.scratch, err = os.MkdirTemp("", "speceval"); err != nil {
 			return nil, err
 		}
 		out = filepath.Join(r.scratch, "result.json")
 	}
-	if err := cmp.Or(result.CheckOutput(out, spec.Inputs...), result.CheckOutput(out+result.JournalSuffix, spec.Inputs...)); err != nil {
+	journal := out + result.JournalSuffix
+	if err := cmp.Or(result.CheckOutput(out, spec.Inputs...), result.CheckOutput(journal, spec.Inputs...)); err != nil {
 		return nil, err
 	}
 	r.Journal, err = result.OpenJournal(out, spec.Resume)
@@ -45,7 +47,8 @@ func newRecorder(target Target, spec Spec, notify func(Event)) (r *recorder, err
 // connect learns what the server is, and starts the journal or takes it up. header has the kind, settings and prompts.
 func (r *recorder) connect(ctx context.Context, header result.File) error {
 	options := bench.Options{
-		Address: r.target.Address, Request: header.Settings.Request, Traced: header.Kind == result.KindRun, Note: r.note,
+		Address: r.target.Address, Request: header.Settings.Request,
+		Traced: header.Kind == result.KindRun, Note: r.note,
 	}
 	if !r.Empty() {
 		options.Earlier = new(r.File.Setup())
@@ -55,14 +58,16 @@ func (r *recorder) connect(ctx context.Context, header result.File) error {
 		return r.explain(err)
 	}
 	r.driver = bench.Driver{Server: server, Warmups: prompts.Warmups(header.Prompts, header.Settings.Warmup)}
-	header.Model, header.Provenance.Started = server.Client.Model, now()
+	header.Model = server.Client.Model
+	header.Provenance.Started = now()
 	header.Settings.Request, header.Settings.Template = server.Template.Request, server.Template.Fields
 	r.header = header
 	if r.Empty() {
 		return r.explain(r.saveServer())
 	}
 	// The journal's header knows more of the server than we do yet, so it stays until the first new record.
-	r.header.Provenance.Started, r.header.Provenance.Resumed = r.File.Provenance.Started, r.File.Provenance.Resumed+1
+	r.header.Provenance.Started = r.File.Provenance.Started
+	r.header.Provenance.Resumed = r.File.Provenance.Resumed + 1
 	if change := r.File.Plan().Difference(header.Plan(), specdecode.Identical); change != "" {
 		return fmt.Errorf("cannot resume %s: %s", r.Path(), change)
 	}

@@ -45,17 +45,23 @@ func (e *experiment) run(ctx context.Context) error {
 	if err := e.connect(ctx); err != nil {
 		return err
 	}
-	measure := e.sendInTurn
 	if e.Load != nil {
-		measure = e.sendLevels
+		r := e.recorders[0]
+		if err := e.sendLevels(ctx, r); err != nil {
+			return r.explain(err)
+		}
+		return r.finish(result.Complete)
 	}
-	status, err := measure(ctx)
+	status, err := e.sendInTurn(ctx)
+	if err != nil {
+		return err
+	}
 	for _, r := range e.recorders {
-		if err == nil {
-			err = r.finish(status)
+		if err := r.finish(status); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (e *experiment) connect(ctx context.Context) error {
@@ -79,7 +85,8 @@ func (e *experiment) connect(ctx context.Context) error {
 		if err := r.connect(ctx, header); err != nil {
 			return err
 		}
-		if effort := e.Settings.Request.ReasoningEffort; e.NeedsEffort && effort != r.header.Settings.Request.ReasoningEffort {
+		effort := e.Settings.Request.ReasoningEffort
+		if e.NeedsEffort && effort != r.header.Settings.Request.ReasoningEffort {
 			return fmt.Errorf("it is not known how this server (%s) takes --reasoning-effort: send its own field, "+
 				`as in --extra-body '{"reasoning_effort":%q}'`, r.driver.Info.Engine, effort)
 		}
@@ -100,7 +107,10 @@ func (e *experiment) sendInTurn(ctx context.Context) (result.Status, error) {
 		return e.Judgement != nil || refusal != nil
 	}
 	if !decided() {
-		plan := bench.Plan{Prompts: prompts.Interleave(e.Prompts), Repeats: max(e.Settings.Repeats, 1), Replay: e.Replay, AfterPrompt: decided}
+		plan := bench.Plan{
+			Prompts: prompts.Interleave(e.Prompts), Repeats: max(e.Settings.Repeats, 1),
+			Replay: e.Replay, AfterPrompt: decided,
+		}
 		if err := e.sendPlan(ctx, plan); err != nil {
 			return "", err
 		}
@@ -114,7 +124,8 @@ func (e *experiment) sendInTurn(ctx context.Context) (result.Status, error) {
 		if err != nil {
 			return "", err
 		}
-		status, e.Judgement = result.Complete, &j
+		status = result.Complete
+		e.Judgement = &j
 	}
 	e.Candidate().Gate = &result.Verdict{Verdict: e.Judgement.Verdict}
 	return status, nil
@@ -131,39 +142,43 @@ func (e *experiment) sendPlan(ctx context.Context, plan bench.Plan) error {
 				return r.explain(err)
 			}
 		}
-		lanes = append(lanes, bench.Lane{Driver: r.driver, Done: r.File.Records, OnRecord: r.addRecord, OnDiscard: r.addDiscarded})
+		lanes = append(lanes, bench.Lane{
+			Driver: r.driver, Done: r.File.Records, OnRecord: r.addRecord, OnDiscard: r.addDiscarded,
+		})
 	}
 	e.notify(Event{Stage: "measuring", Done: done, Total: plan.Requests() * len(lanes)})
 	return e.recorders[len(lanes)-1].explain(bench.Run(ctx, plan, lanes...))
 }
 
 // sendLevels measures a load test.
-func (e *experiment) sendLevels(ctx context.Context) (result.Status, error) {
-	r := e.recorders[0]
-	err := r.driver.Warm(ctx)
-	if tokens := e.Settings.Schedule.SyntheticPromptTokens; tokens > 0 && err == nil {
+func (e *experiment) sendLevels(ctx context.Context, r *recorder) error {
+	if err := r.driver.Warm(ctx); err != nil {
+		return err
+	}
+	if tokens := e.Settings.Schedule.SyntheticPromptTokens; tokens > 0 {
 		extend := func(p prompts.Prompt) prompts.Prompt { return p.WithSystem(e.Load.System).WithSuffix(e.Load.Suffix) }
-		if r.header.Prompts, err = r.driver.Synthesize(ctx, tokens, extend); err == nil {
-			err = r.SetHeader(r.header)
+		var err error
+		if r.header.Prompts, err = r.driver.Synthesize(ctx, tokens, extend); err != nil {
+			return err
+		}
+		if err := r.SetHeader(r.header); err != nil {
+			return err
 		}
 	}
-	traffic := bench.Traffic{Prompts: prompts.Interleave(r.header.Prompts), KeepReplies: e.Load.KeepReplies, OnDone: func() { e.notify(Event{Tick: true}) }}
+	traffic := bench.Traffic{
+		Prompts: prompts.Interleave(r.header.Prompts), KeepReplies: e.Load.KeepReplies,
+		OnDone: func() { e.notify(Event{Tick: true}) },
+	}
 	for _, schedule := range e.Load.Levels {
-		if err == nil {
-			err = e.sendLevel(ctx, r, schedule, traffic)
+		e.notify(Event{Stage: schedule.Name(), Total: cmp.Or(schedule.MaxRequests, -1)})
+		level, err := r.driver.Level(ctx, schedule, traffic)
+		if err != nil {
+			return err
 		}
-	}
-	return result.Complete, r.explain(err)
-}
-
-func (e *experiment) sendLevel(ctx context.Context, r *recorder, schedule bench.Schedule, traffic bench.Traffic) error {
-	e.notify(Event{Stage: schedule.Name(), Total: cmp.Or(schedule.MaxRequests, -1)})
-	level, err := r.driver.Level(ctx, schedule, traffic)
-	if err == nil {
-		err = cmp.Or(r.AddLevel(level), r.saveServer())
-	}
-	if err == nil {
+		if err := cmp.Or(r.AddLevel(level), r.saveServer()); err != nil {
+			return err
+		}
 		e.notify(Event{Level: &level})
 	}
-	return err
+	return nil
 }

@@ -52,7 +52,8 @@ const DefaultPerCategory = 6
 
 // DefaultSettings is how a server is asked, unless the user says otherwise.
 func DefaultSettings() result.Settings {
-	return result.Settings{Warmup: 2, Request: specdecode.Request{MaxTokens: 1024, ReasoningEffort: "low", Stream: true}}
+	request := specdecode.Request{MaxTokens: 1024, ReasoningEffort: "low", Stream: true}
+	return result.Settings{Warmup: 2, Request: request}
 }
 
 // Like asks what a stored run was asked.
@@ -77,7 +78,7 @@ func (r Result) Candidate() *result.File {
 	return r.Files[len(r.Files)-1]
 }
 
-// Event is one piece of news about a measurement. It has one of the fields that are set apart.
+// Event is one step of a measurement's progress. Only one of its groups of fields is set.
 type Event struct {
 	Note string
 

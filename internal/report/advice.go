@@ -41,7 +41,8 @@ func (a Advice) summary() string {
 	rivals := slices.DeleteFunc(slices.Clone(a.PlausibleK), func(k int) bool { return k == 0 || k == *a.BestK })
 	if *a.BestK == 0 {
 		closest := fastest(a.Candidates)
-		text := fmt.Sprintf("Do not speculate with this drafter: its best is k=%d, at %s.", closest.K, speedWords(closest))
+		text := fmt.Sprintf("Do not speculate with this drafter: its best is k=%d, at %s.",
+			closest.K, speedWords(closest))
 		if len(rivals) > 0 {
 			text += fmt.Sprintf(" A gain at k=%s is not ruled out.", a.spans(rivals))
 		}
@@ -49,7 +50,9 @@ func (a Advice) summary() string {
 	}
 	best := *a.At(*a.BestK)
 	text := fmt.Sprintf("Try k=%d: it should give %s.", best.K, speedWords(best))
-	if measured := fastest(slices.DeleteFunc(slices.Clone(a.Candidates), func(p advise.Prediction) bool { return !p.Measured })); !best.Measured {
+	unmeasured := func(p advise.Prediction) bool { return !p.Measured }
+	measured := fastest(slices.DeleteFunc(slices.Clone(a.Candidates), unmeasured))
+	if !best.Measured {
 		text += fmt.Sprintf(" The measured k=%d is at %.2fx.", measured.K, *measured.Speedup)
 	} else if !a.BaselineEstimated {
 		text = fmt.Sprintf("Use k=%d: it gave %s.", best.K, speedWords(best))
@@ -67,15 +70,19 @@ func (a Advice) summary() string {
 }
 
 func fastest(predictions []advise.Prediction) advise.Prediction {
-	return slices.MaxFunc(predictions, func(p, q advise.Prediction) int { return cmp.Compare(*p.Speedup, *q.Speedup) })
+
+	return slices.MaxFunc(predictions, func(p, q advise.Prediction) int {
+		return cmp.Compare(*p.Speedup, *q.Speedup)
+	})
 }
 
 // surerBy says what would narrow the speedups most.
 func (a Advice) surerBy() string {
+	separate := func(f *result.File) bool { return !specdecode.Interleaved(a.files[0].Run(), f.Run()) }
 	switch {
 	case a.BaselineEstimated:
 		return "add a run without speculation as --baseline"
-	case slices.ContainsFunc(a.files[1:], func(f *result.File) bool { return !specdecode.Interleaved(a.files[0].Run(), f.Run()) }):
+	case slices.ContainsFunc(a.files[1:], separate):
 		return "`speceval run --baseline-target` measures it without noise between runs"
 	}
 	return "measure that k, on more prompts"
@@ -93,9 +100,11 @@ func (a Advice) breakEvenSummary() string {
 	text := "No best k, since the cost of a step is unknown."
 	measured := a.Candidates[slices.IndexFunc(a.Candidates, func(p advise.Prediction) bool { return p.Measured })]
 	if tokens := cmp.Or(measured.TokensPerStep, measured.Tau); tokens != nil {
-		text += fmt.Sprintf(" k=%d breaks even when its step costs %.2f steps without speculation", measured.K, *tokens)
+		text += fmt.Sprintf(" k=%d breaks even when its step costs %.2f steps without speculation",
+			measured.K, *tokens)
 		if measured.StepMS != nil {
-			text += fmt.Sprintf(", so it pays if this model alone takes more than %.1f ms a token", *measured.StepMS / *tokens)
+			text += fmt.Sprintf(", so it pays if this model alone takes more than %.1f ms a token",
+				*measured.StepMS / *tokens)
 		}
 		text += "."
 	}

@@ -22,8 +22,11 @@ func (a Advice) lengthTable() Table {
 	f := a.files[a.Longest]
 	t := Table{
 		Title: fmt.Sprintf("%s: each draft length, over %s", Describe(f), specdecode.Plural(a.Prompts, "prompt")),
-		Columns: []Column{{Title: "k"}, {Title: "tokens/step"}, {Title: "tau"}, {Title: "step ms"}, {Title: "break-even step ms"},
-			{Title: "decode speedup"}, {Title: "speedup"}, {Title: "figures are", Words: true}, {Title: "choice", Words: true}},
+		Columns: []Column{
+			{Title: "k"}, {Title: "tokens/step"}, {Title: "tau"}, {Title: "step ms"}, {Title: "break-even step ms"},
+			{Title: "decode speedup"}, {Title: "speedup"},
+			{Title: "figures are", Words: true}, {Title: "choice", Words: true},
+		},
 		Notes: append(a.caveats(), "", a.Summary),
 	}
 	if a.Setting != "" {
@@ -42,9 +45,10 @@ func (a Advice) lengthTable() Table {
 		} else if slices.Contains(a.PlausibleK, p.K) {
 			choice = textCell("could be best")
 		}
-		t.Rows = append(t.Rows, []Cell{countCell(p.K), figureCell(p.TokensPerStep, p.CI.TokensPerStep, 2), figureCell(p.Tau, p.CI.Tau, 2),
+		t.addRow(countCell(p.K), figureCell(p.TokensPerStep, p.CI.TokensPerStep, 2), figureCell(p.Tau, p.CI.Tau, 2),
 			figureCell(p.StepMS, p.CI.StepMS, 1), figureCell(p.BreakEvenStepMS, p.CI.BreakEvenStepMS, 1),
-			ratioCell(p.DecodeSpeedup, p.CI.DecodeSpeedup, 0), ratioCell(p.Speedup, p.CI.Speedup, 0), textCell(origin), choice})
+			ratioCell(p.DecodeSpeedup, p.CI.DecodeSpeedup, 0), ratioCell(p.Speedup, p.CI.Speedup, 0),
+			textCell(origin), choice)
 	}
 	return t.withoutEmptyColumns()
 }
@@ -52,9 +56,13 @@ func (a Advice) lengthTable() Table {
 // categoryTable has each category's best k, or else its tokens per step at the first few.
 func (a Advice) categoryTable() Table {
 	const mostLengths = 8
-	t := Table{Title: "Best draft length by category; 0 is no speculation", Columns: []Column{{Title: "category", Words: true}, {Title: "prompts"}}}
+	t := Table{
+		Title:   "Best draft length by category; 0 is no speculation",
+		Columns: []Column{{Title: "category", Words: true}, {Title: "prompts"}},
+	}
 	if a.BestK != nil {
-		t.Columns = append(t.Columns, Column{Title: "best k"}, Column{Title: "tokens/step"}, Column{Title: "speedup"}, Column{Title: "could be best", Words: true})
+		t.Columns = append(t.Columns, Column{Title: "best k"}, Column{Title: "tokens/step"}, Column{Title: "speedup"},
+			Column{Title: "could be best", Words: true})
 		if *a.BestK > 0 {
 			t.Columns = append(t.Columns, Column{Title: fmt.Sprintf("speedup at k=%d", *a.BestK)})
 		}
@@ -79,11 +87,15 @@ func (a Advice) categoryTable() Table {
 				row = append(row, figureCell(cmp.Or(p.TokensPerStep, p.Tau), nil, 2))
 			}
 		case c.BestK != nil:
-			best, overall := cmp.Or(c.At(*c.BestK), &advise.Prediction{}), cmp.Or(c.At(*a.BestK), &advise.Prediction{})
-			row = append(row, countCell(*c.BestK), figureCell(best.TokensPerStep, best.CI.TokensPerStep, 2), ratioCell(best.Speedup, best.CI.Speedup, 0),
-				textCell(a.spans(c.PlausibleK)), ratioCell(overall.Speedup, overall.CI.Speedup, 0))
+			best := cmp.Or(c.At(*c.BestK), &advise.Prediction{})
+			overall := cmp.Or(c.At(*a.BestK), &advise.Prediction{})
+			row = append(row, countCell(*c.BestK), figureCell(best.TokensPerStep, best.CI.TokensPerStep, 2),
+				ratioCell(best.Speedup, best.CI.Speedup, 0), textCell(a.spans(c.PlausibleK)),
+				ratioCell(overall.Speedup, overall.CI.Speedup, 0))
 		}
-		t.Rows = append(t.Rows, append(row, make([]Cell, len(t.Columns))...)[:len(t.Columns)])
+		cells := make([]Cell, len(t.Columns)) // a row may have fewer figures than there are columns, or more
+		copy(cells, row)
+		t.addRow(cells...)
 	}
 	return t.withoutEmptyColumns()
 }
@@ -100,10 +112,12 @@ func (a Advice) spans(ks []int) string {
 			n++
 		}
 		if n > 2 {
-			parts, ks = append(parts, fmt.Sprintf("%d to %d", ks[0], ks[n-1])), ks[n:]
+			parts = append(parts, fmt.Sprintf("%d to %d", ks[0], ks[n-1]))
 		} else {
-			parts, ks = append(parts, fmt.Sprint(ks[0])), ks[1:]
+			n = 1
+			parts = append(parts, fmt.Sprint(ks[0]))
 		}
+		ks = ks[n:]
 	}
 	return strings.Join(parts, ", ")
 }
@@ -112,21 +126,28 @@ func (a Advice) spans(ks []int) string {
 func (a Advice) caveats() []string {
 	var notes []string
 	if a.BestK != nil {
-		notes = append(notes, "Speedup is end to end, over no speculation, for one request at a time; under load the best k is usually smaller. "+
+		notes = append(notes, "Speedup is end to end, over no speculation, for one request at a time; "+
+			"under load the best k is usually smaller. "+
 			"± is a 95% interval that allows for noise between runs; ~ marks no clear change.")
 	} else if a.Candidates[0].BreakEvenStepMS != nil {
-		notes = append(notes, "A k beats the measured one if its step takes less than its break-even time. ± is a 95% interval.")
+		notes = append(notes,
+			"A k beats the measured one if its step takes less than its break-even time. ± is a 95% interval.")
 	}
 	if a.BaselineEstimated {
-		notes = append(notes, "There is no baseline, so speed without speculation comes from extending the step times to k=0. "+
-			"That misses any fixed cost of drafting, so speedups may read high: --baseline settles it.")
+		notes = append(notes,
+			"There is no baseline, so speed without speculation comes from extending the step times to k=0. "+
+				"That misses any fixed cost of drafting, so speedups may read high: --baseline settles it.")
 	}
 	if a.Basis != advise.FromTrace {
-		notes = append(notes, "There is no step trace, so the predictions come from acceptance by position, which is less exact.")
+		notes = append(notes,
+			"There is no step trace, so the predictions come from acceptance by position, which is less exact.")
 	}
-	switch method := strings.ToLower(a.files[a.Longest].Server.Method); {
-	case slices.ContainsFunc([]string{"mtp", "nextn", "eagle", "medusa"}, func(head string) bool { return strings.Contains(method, head) }):
-		notes = append(notes, "Extrapolated rows are optimistic: this drafter is a head, like MTP or EAGLE, and gets worse with depth.")
+	method := strings.ToLower(a.files[a.Longest].Server.Method)
+	inMethod := func(name string) bool { return strings.Contains(method, name) }
+	switch {
+	case slices.ContainsFunc([]string{"mtp", "nextn", "eagle", "medusa"}, inMethod):
+		notes = append(notes,
+			"Extrapolated rows are optimistic: this drafter is a head, like MTP or EAGLE, and gets worse with depth.")
 	case method != "ngram" && method != "draft_model":
 		notes = append(notes, "Extrapolated rows are optimistic for an MTP or EAGLE head, which gets worse with depth.")
 	}

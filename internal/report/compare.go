@@ -26,7 +26,9 @@ type Candidate struct {
 
 // NewComparison puts a comparison into words. files are those that it came from, the baseline first.
 func NewComparison(c compare.Comparison, files []*result.File) Comparison {
-	shown := Comparison{Baseline: c.Baseline.Name, Warnings: c.Warnings, baseline: files[0], ranking: compare.Rank(c.Candidates)}
+	shown := Comparison{
+		Baseline: c.Baseline.Name, Warnings: c.Warnings, baseline: files[0], ranking: compare.Rank(c.Candidates),
+	}
 	for i, candidate := range c.Candidates {
 		summary := runSummary
 		if candidate.Levels != nil {

@@ -17,7 +17,8 @@ func loadSummary(baseline specdecode.Run, c *compare.Candidate) string {
 	}
 	end := slices.IndexFunc(c.Levels, func(l compare.LevelChange) bool { return l.Name() == c.StopsPayingAt })
 	if end < 0 {
-		return fmt.Sprintf("%s pays at every level measured, up to %s.", subject, levelOutcome(c.Levels[len(c.Levels)-1]))
+		last := c.Levels[len(c.Levels)-1]
+		return fmt.Sprintf("%s pays at every level measured, up to %s.", subject, levelOutcome(last))
 	}
 	stop, again := c.Levels[end], ""
 	if i := slices.IndexFunc(c.Levels[end:], compare.LevelChange.Recommended); i >= 0 {
@@ -25,9 +26,11 @@ func loadSummary(baseline specdecode.Run, c *compare.Candidate) string {
 	}
 	switch {
 	case end > 0:
-		return fmt.Sprintf("%s pays up to %s, and stops paying at %s%s.%s", subject, levelOutcome(c.Levels[end-1]), levelOutcome(stop), causes(stop.Change), again)
+		return fmt.Sprintf("%s pays up to %s, and stops paying at %s%s.%s",
+			subject, levelOutcome(c.Levels[end-1]), levelOutcome(stop), causes(stop.Change), again)
 	case again == "":
-		return fmt.Sprintf("%s shows a gain at no level measured, not even at %s%s.", subject, levelOutcome(stop), causes(stop.Change))
+		return fmt.Sprintf("%s shows a gain at no level measured, not even at %s%s.",
+			subject, levelOutcome(stop), causes(stop.Change))
 	}
 	return fmt.Sprintf("%s shows no gain at %s.%s", subject, levelOutcome(stop), again)
 }
@@ -46,17 +49,22 @@ func levelOutcome(l compare.LevelChange) string {
 
 func (c Comparison) loadTable(candidate *Candidate) Table {
 	t := Table{
-		Title:   c.title(candidate),
-		Columns: slices.Concat([]Column{{Title: "level", Words: true}}, causeColumns[:1], []Column{{Title: "throughput"}}, causeColumns[1:4]),
-		Notes:   []string{candidate.legend(), "Speedup is one stream's tokens/s, and throughput the whole server's.", candidate.Summary},
+		Title: c.title(candidate),
+		Columns: slices.Concat([]Column{{Title: "level", Words: true}, causeColumns[0], {Title: "throughput"}},
+			causeColumns[1:4]),
+		Notes: []string{
+			candidate.legend(), "Speedup is one stream's tokens/s, and throughput the whole server's.",
+			candidate.Summary,
+		},
 	}
 	cell := func(ratio *float64, interval *stats.Interval, noise float64) Cell {
 		return markedCell(ratio, interval, compare.SignificantAtLevel(ratio, interval, noise))
 	}
 	for _, l := range candidate.Levels {
-		t.Rows = append(t.Rows, []Cell{textCell(l.Name()), markedCell(l.Speedup, l.CI.Speedup, l.Clear()),
+		t.addRow(textCell(l.Name()), markedCell(l.Speedup, l.CI.Speedup, l.Clear()),
 			cell(l.ThroughputRatio, nil, stats.RunNoise), cell(l.TokensPerStepRatio, l.CI.TokensPerStepRatio, 0),
-			cell(l.StepTimeRatio, l.CI.StepTimeRatio, stats.RunNoise), cell(l.TTFTRatio, l.CI.TTFTRatio, stats.RunNoise)})
+			cell(l.StepTimeRatio, l.CI.StepTimeRatio, stats.RunNoise),
+			cell(l.TTFTRatio, l.CI.TTFTRatio, stats.RunNoise))
 	}
 	return t.withoutEmptyColumns()
 }

@@ -21,17 +21,21 @@ func (c *Candidate) legend() string {
 	return legend + "The runs were separate, so the intervals of timings leave out noise between runs."
 }
 
-var causeColumns = []Column{{Title: "speedup"}, {Title: "tokens/step"}, {Title: "step time"}, {Title: "first token"}, {Title: "length"}}
+var causeColumns = []Column{
+	{Title: "speedup"}, {Title: "tokens/step"}, {Title: "step time"}, {Title: "first token"}, {Title: "length"},
+}
 
 func (c Comparison) title(candidate *Candidate) string {
-	return fmt.Sprintf("%s (%s) against %s (%s)", candidate.Name, Describe(candidate.file), c.Baseline, Describe(c.baseline))
+	return fmt.Sprintf("%s (%s) against %s (%s)",
+		candidate.Name, Describe(candidate.file), c.Baseline, Describe(c.baseline))
 }
 
 func (c Comparison) changeTable(candidate *Candidate) Table {
 	t := Table{
-		Title:   c.title(candidate),
-		Columns: slices.Concat([]Column{{Title: "category", Words: true}, {Title: "prompts"}}, causeColumns, []Column{{Title: "tau"}}),
-		Notes:   []string{candidate.legend(), outputsSentence(*candidate.Outputs, c.baseline), candidate.Summary},
+		Title: c.title(candidate),
+		Columns: slices.Concat([]Column{{Title: "category", Words: true}, {Title: "prompts"}},
+			causeColumns, []Column{{Title: "tau"}}),
+		Notes: []string{candidate.legend(), outputsSentence(*candidate.Outputs, c.baseline), candidate.Summary},
 	}
 	row := func(name string, change compare.Change) {
 		// Tau is a cause only where tokens per step is unknown, and there is no room for both.
@@ -39,7 +43,8 @@ func (c Comparison) changeTable(candidate *Candidate) Table {
 		if candidate.Overall.TokensPerStepRatio == nil {
 			tau = ratioCell(change.TauRatio, change.CI.TauRatio, 0)
 		}
-		t.Rows = append(t.Rows, slices.Concat([]Cell{textCell(name), countCell(change.Prompts)}, causeCells(candidate.Candidate, change), []Cell{tau}))
+		label := []Cell{textCell(name), countCell(change.Prompts)}
+		t.addRow(slices.Concat(label, causeCells(candidate.Candidate, change), []Cell{tau})...)
 	}
 	for _, name := range candidate.CategoryNames {
 		row(categoryLabel(name), candidate.Categories[name])
@@ -50,8 +55,11 @@ func (c Comparison) changeTable(candidate *Candidate) Table {
 
 func causeCells(candidate *compare.Candidate, c compare.Change) []Cell {
 	noise := candidate.Noise()
-	return []Cell{ratioCell(c.Speedup, c.CI.Speedup, noise), ratioCell(c.TokensPerStepRatio, c.CI.TokensPerStepRatio, 0),
-		ratioCell(c.StepTimeRatio, c.CI.StepTimeRatio, noise), ratioCell(c.TTFTRatio, c.CI.TTFTRatio, noise), ratioCell(c.LengthRatio, c.CI.LengthRatio, 0)}
+	return []Cell{
+		ratioCell(c.Speedup, c.CI.Speedup, noise), ratioCell(c.TokensPerStepRatio, c.CI.TokensPerStepRatio, 0),
+		ratioCell(c.StepTimeRatio, c.CI.StepTimeRatio, noise), ratioCell(c.TTFTRatio, c.CI.TTFTRatio, noise),
+		ratioCell(c.LengthRatio, c.CI.LengthRatio, 0),
+	}
 }
 
 // ratioCell puts the neutral mark on a change that the data cannot support.
@@ -94,13 +102,15 @@ func forkTable(candidate *Candidate) Table {
 		if fork.Part == compare.InToolCall {
 			at = Cell{}
 		}
-		t.Rows = append(t.Rows, []Cell{textCell(name), textCell(partNames[fork.Part]), at,
-			quotedCell(fork.BaselineText), quotedCell(fork.CandidateText), textCell(forkGap(fork))})
+		t.addRow(textCell(name), textCell(partNames[fork.Part]), at,
+			quotedCell(fork.BaselineText), quotedCell(fork.CandidateText), textCell(forkGap(fork)))
 	}
 	return t.withoutEmptyColumns()
 }
 
-var partNames = map[compare.Part]string{compare.InReasoning: "reasoning", compare.InAnswer: "answer", compare.InToolCall: "tool call"}
+var partNames = map[compare.Part]string{
+	compare.InReasoning: "reasoning", compare.InAnswer: "answer", compare.InToolCall: "tool call",
+}
 
 func quotedCell(text string) Cell {
 	if text == "" {
@@ -123,8 +133,9 @@ func forkGap(fork compare.Fork) string {
 
 func (c Comparison) rankTable() Table {
 	t := Table{
-		Title:   "Ranking against " + c.Baseline,
-		Columns: slices.Concat([]Column{{Title: "rank"}, {Title: "candidate", Words: true}}, causeColumns[:3], []Column{{Title: "identical"}}),
+		Title: "Ranking against " + c.Baseline,
+		Columns: slices.Concat([]Column{{Title: "rank"}, {Title: "candidate", Words: true}},
+			causeColumns[:3], []Column{{Title: "identical"}}),
 	}
 	for _, candidate := range c.ranking.Order {
 		var identical Cell

@@ -30,18 +30,21 @@ func runSummary(baseline specdecode.Run, c *compare.Candidate) string {
 	o := c.Overall
 	var broken string
 	if before, now := compare.CountBroken(baseline), compare.CountBroken(c.Run); now.Share() > before.Share() {
-		broken = fmt.Sprintf("Loops and blanks rose from %d to %d of %s, which is no gain. ", before.Count, now.Count, specdecode.Plural(now.Of, "request"))
+		broken = fmt.Sprintf("Loops and blanks rose from %d to %d of %s, which is no gain. ",
+			before.Count, now.Count, specdecode.Plural(now.Of, "request"))
 	}
 	if o.Speedup == nil {
-		return broken + "No speedup can be given: every request looped, was blank or overlapped another client's in one of the runs."
+		return broken + "No speedup can be given: " +
+			"every request looped, was blank or overlapped another client's in one of the runs."
 	}
 	if c.Drifted {
 		heavier, lighter := "a step with drafts", "one without"
 		if baseline.Setup.K > 0 {
 			heavier, lighter = "a step with longer drafts", "the baseline's"
 		}
-		return broken + fmt.Sprintf("The speedup of %.2fx cannot be put down to speculation: %s took only %.2fx as long as %s, "+
-			"so the machine or the set-up changed between the runs. %s", *o.Speedup, heavier, *o.StepTimeRatio, lighter, remedy(c))
+		return broken + fmt.Sprintf("The speedup of %.2fx cannot be put down to speculation: "+
+			"%s took only %.2fx as long as %s, so the machine or the set-up changed between the runs. %s",
+			*o.Speedup, heavier, *o.StepTimeRatio, lighter, remedy(c))
 	}
 	speed := fmt.Sprintf("%.2fx the baseline's speed", *o.Speedup)
 	if i := o.CI.Speedup; i != nil {
@@ -69,7 +72,8 @@ func causes(c compare.Change) string {
 	var text string
 	switch {
 	case c.TokensPerStepRatio != nil && c.StepTimeRatio != nil:
-		text = fmt.Sprintf(": each step gives %.2fx the tokens and takes %.2fx as long", *c.TokensPerStepRatio, *c.StepTimeRatio)
+		text = fmt.Sprintf(": each step gives %.2fx the tokens and takes %.2fx as long",
+			*c.TokensPerStepRatio, *c.StepTimeRatio)
 	case c.TokensPerStepRatio != nil:
 		text = fmt.Sprintf(": each step gives %.2fx the tokens", *c.TokensPerStepRatio)
 	case c.DecodeSpeedup != nil:
@@ -111,7 +115,8 @@ func outputsSentence(o compare.Outputs, baseline *result.File) string {
 	case !baseline.Settings.Request.Greedy():
 		return text + ". They were sampled, so a difference says nothing."
 	case unclassed == o.Forked && !baseline.Settings.Request.Logprobs:
-		return text + ". Rounding alone can fork a greedy reply: run the baseline with --logprobs to tell that from a fault."
+		return text + ". Rounding alone can fork a greedy reply: " +
+			"run the baseline with --logprobs to tell that from a fault."
 	}
 	var kinds []string
 	add := func(n int, noun, meaning string) {
@@ -136,15 +141,18 @@ func rankSentence(ranking *compare.Ranking) string {
 	case speedup == nil:
 		text = "No candidate has a speedup."
 	case first.Drifted:
-		text = fmt.Sprintf("This ranking cannot be trusted: the machine or the set-up was faster for %s than for the baseline. %s", first.Name, remedy(first))
+		text = fmt.Sprintf("This ranking cannot be trusted: "+
+			"the machine or the set-up was faster for %s than for the baseline. %s", first.Name, remedy(first))
 	case first.Objection != "":
 		text = "No candidate can be recommended."
 	case !first.Recommended():
-		text = fmt.Sprintf("No candidate is clearly faster than the baseline. The best is %s, at %.2fx.", first.Name, *speedup)
+		text = fmt.Sprintf("No candidate is clearly faster than the baseline. The best is %s, at %.2fx.",
+			first.Name, *speedup)
 	case ranking.ClearLead || ranking.Order[1].Excluded():
 		text = fmt.Sprintf("%s is the fastest, at %.2fx the baseline's speed.", first.Name, *speedup)
 	default:
-		text = fmt.Sprintf("%s is the fastest, at %.2fx the baseline's speed, but its lead over %s is within the noise.", first.Name, *speedup, ranking.Order[1].Name)
+		text = fmt.Sprintf("%s is the fastest, at %.2fx the baseline's speed, "+
+			"but its lead over %s is within the noise.", first.Name, *speedup, ranking.Order[1].Name)
 	}
 	for _, c := range ranking.Order {
 		if c.Excluded() {

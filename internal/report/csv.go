@@ -41,7 +41,8 @@ type tidyRow struct {
 }
 
 func (r *tidyRow) add(column Column, text string) {
-	r.columns, r.cells = append(r.columns, column), append(r.cells, textCell(text))
+	r.columns = append(r.columns, column)
+	r.cells = append(r.cells, textCell(text))
 }
 
 func (r *tidyRow) words(name, text string) { r.add(Column{Title: name, Words: true}, text) }
@@ -80,7 +81,10 @@ func unlessZero[T int | float64](n T) *T {
 	return &n
 }
 
-func (t *Table) addTidy(r tidyRow) { t.Columns, t.Rows = r.columns, append(t.Rows, r.cells) }
+func (t *Table) addTidy(r tidyRow) {
+	t.Columns = r.columns
+	t.addRow(r.cells...)
+}
 
 // newTidyRow begins with what tells the file, and the level of a load file, from the others.
 func newTidyRow(e *Entry, level specdecode.Level) tidyRow {

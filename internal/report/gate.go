@@ -28,10 +28,14 @@ type Gate struct {
 func NewGate(j gate.Judgement, baseline, candidate *result.File) Gate {
 	g := Gate{Judgement: j, Baseline: baseline.Path, BaselinePrompts: baseline.Overall.Prompts,
 		BaselineTokens: baseline.Overall.Tokens, Warnings: []specdecode.Warning{}, categories: len(baseline.Categories)}
-	g.judged = result.File{Headline: result.Headline{Model: baseline.Model}, Kind: result.KindRun, Status: result.Partial, Server: baseline.Server}
+	g.judged = result.File{
+		Headline: result.Headline{Model: baseline.Model},
+		Kind:     result.KindRun, Status: result.Partial, Server: baseline.Server,
+	}
 	if candidate != nil {
 		g.judged = *candidate
-		g.Candidate, g.interleaved = candidate.Path, specdecode.Interleaved(baseline.Run(), candidate.Run())
+		g.Candidate = candidate.Path
+		g.interleaved = specdecode.Interleaved(baseline.Run(), candidate.Run())
 		g.Warnings = append(g.Warnings, gate.Warnings(baseline.Run(), candidate.Run())...)
 	}
 	return g
@@ -40,7 +44,8 @@ func NewGate(j gate.Judgement, baseline, candidate *result.File) Gate {
 // Judged is the candidate with its verdict and more labels. If nothing was measured, it only names the model.
 func (g Gate) Judged(labels map[string]string) *result.File {
 	f := g.judged
-	f.Gate, f.Settings.Labels = &result.Verdict{Verdict: g.Verdict}, map[string]string{}
+	f.Gate = &result.Verdict{Verdict: g.Verdict}
+	f.Settings.Labels = map[string]string{}
 	maps.Copy(f.Settings.Labels, g.judged.Settings.Labels)
 	maps.Copy(f.Settings.Labels, labels)
 	return &f
@@ -51,14 +56,17 @@ func (g Gate) Tables() []Table {
 	t := Table{
 		Title: fmt.Sprintf("%s against %s: %d of %s, %s", g.Candidate, g.Baseline, g.PromptsUsed,
 			specdecode.Plural(g.BaselinePrompts, "prompt"), specdecode.Plural(g.TokensUsed, "token")),
-		Columns: []Column{{Title: "check", Words: true}, {Title: "category", Words: true}, {Title: "prompts"}, {Title: "found"},
-			{Title: "95% interval"}, {Title: "limit"}, {Title: "verdict", Words: true}},
+		Columns: []Column{
+			{Title: "check", Words: true}, {Title: "category", Words: true}, {Title: "prompts"}, {Title: "found"},
+			{Title: "95% interval"}, {Title: "limit"}, {Title: "verdict", Words: true},
+		},
 	}
 	var reasons []specdecode.Check
 	for _, check := range g.Checks {
 		t.Rows = append(t.Rows, checkRow(check))
 		if check.Name == gate.StepTimeCheck && check.CI != nil && !g.interleaved {
-			t.Notes = append(t.Notes, "The interval of step time leaves out noise between runs, which its limit allows for.")
+			t.Notes = append(t.Notes,
+				"The interval of step time leaves out noise between runs, which its limit allows for.")
 		}
 		switch check.Verdict {
 		case specdecode.Pass:
@@ -93,7 +101,10 @@ func checkRow(check specdecode.Check) []Cell {
 	if check.Verdict == specdecode.Regression {
 		verdict = Cell{Text: strings.ToUpper(verdict.Text), Bold: true}
 	}
-	return []Cell{textCell(check.Name), textCell(check.Category), prompts, figure(check.Estimate), interval, figure(check.Limit), verdict}
+	return []Cell{
+		textCell(check.Name), textCell(check.Category), prompts,
+		figure(check.Estimate), interval, figure(check.Limit), verdict,
+	}
 }
 
 func percentChange(ratio float64) string {
@@ -115,7 +126,8 @@ func (g Gate) conclusion(reasons []specdecode.Check) []string {
 			}
 		}
 		if g.PromptsUsed < g.BaselinePrompts {
-			text += fmt.Sprintf(". That took %.0f%% of the baseline's tokens", 100*float64(g.TokensUsed)/float64(g.BaselineTokens))
+			percent := 100 * float64(g.TokensUsed) / float64(g.BaselineTokens)
+			text += fmt.Sprintf(". That took %.0f%% of the baseline's tokens", percent)
 		}
 		return []string{text + "."}
 	}
@@ -132,7 +144,8 @@ func (g Gate) conclusion(reasons []specdecode.Check) []string {
 		last += " It is also past the limit in " + strings.Join(categories, ", ") + "."
 	}
 	if g.PromptsNeeded > 0 {
-		last += fmt.Sprintf(" About %d prompts would settle it: make the baseline with `speceval run --per-cat %d`, or widen --tolerance.",
+		last += fmt.Sprintf(" About %d prompts would settle it: "+
+			"make the baseline with `speceval run --per-cat %d`, or widen --tolerance.",
 			g.PromptsNeeded, (g.PromptsNeeded+g.categories-1)/g.categories)
 	}
 	return append(lines, last)

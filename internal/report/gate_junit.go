@@ -43,11 +43,14 @@ func (g Gate) WriteJUnit(w io.Writer) error {
 		case specdecode.Pass:
 			test.Output = check.Message
 		case specdecode.Regression:
-			test.Failure, suite.Failures = outcome, suite.Failures+1
+			test.Failure = outcome
+			suite.Failures++
 		case specdecode.Invalid, g.Verdict:
-			test.Error, suite.Errors = outcome, suite.Errors+1
+			test.Error = outcome
+			suite.Errors++
 		default:
-			test.Skipped, suite.Skipped = outcome, suite.Skipped+1
+			test.Skipped = outcome
+			suite.Skipped++
 		}
 		suite.Cases = append(suite.Cases, test)
 	}

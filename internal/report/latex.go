@@ -57,10 +57,12 @@ func latexFloat(parts ...Table) string {
 		return ""
 	}
 	var out strings.Builder
-	out.WriteString("\n\\begin{table*}[htp]\n\\centering\\small\\setlength{\\tabcolsep}{4pt}\n\\providecommand{\\resizebox}[3]{#3}\n")
+	out.WriteString("\n\\begin{table*}[htp]\n\\centering\\small\\setlength{\\tabcolsep}{4pt}\n" +
+		"\\providecommand{\\resizebox}[3]{#3}\n")
 	fmt.Fprintf(&out, "\\caption{%s.}\n", escapeLaTeX(parts[0].Title))
 	for _, part := range parts {
-		out.WriteString("\\smallskip\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n" + part.tabular() + "}\\par\n")
+		out.WriteString("\\smallskip\n\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n" +
+			part.tabular() + "}\\par\n")
 	}
 	for _, note := range parts[len(parts)-1].Notes {
 		fmt.Fprintf(&out, "\\smallskip{\\footnotesize\\raggedright %s\\par}\n", escapeLaTeX(note))
@@ -73,13 +75,15 @@ func (t Table) tabular() string {
 	line := func(cells []string) { out.WriteString(strings.Join(cells, " & ") + " \\\\\n") }
 	alignment, titles := "", make([]string, len(t.Columns))
 	for i, column := range t.Columns {
-		if titles[i] = escapeLaTeX(column.Title); column.Title == "tau" {
+		titles[i] = escapeLaTeX(column.Title)
+		if column.Title == "tau" {
 			titles[i] = `$\tau$`
 		}
 		if column.Words {
 			alignment += "l"
 		} else {
-			alignment, titles[i] = alignment+"r", `\multicolumn{1}{c}{`+titles[i]+`}`
+			alignment += "r"
+			titles[i] = `\multicolumn{1}{c}{` + titles[i] + `}`
 		}
 	}
 	out.WriteString("\\begin{tabular}{" + alignment + "}\n\\toprule\n")
@@ -157,33 +161,23 @@ func latexCharacter(r rune) string {
 	if r < 0x7f {
 		return string(r)
 	}
-	for _, symbol := range latexSymbols {
-		if symbol.character == r {
-			return symbol.command
-		}
+	if command, ok := latexSymbols[r]; ok {
+		return command
 	}
-	if parts := []rune(norm.NFD.String(string(r))); len(parts) == 2 && parts[0] < 0x7f && unicode.IsLetter(parts[0]) {
-		for _, accent := range latexAccents {
-			if accent.character == parts[1] {
-				return fmt.Sprintf("%s{%c}", accent.command, parts[0])
-			}
-		}
+	parts := []rune(norm.NFD.String(string(r)))
+	if len(parts) == 2 && parts[0] < 0x7f && unicode.IsLetter(parts[0]) && latexAccents[parts[1]] != "" {
+		return fmt.Sprintf("%s{%c}", latexAccents[parts[1]], parts[0])
 	}
 	return fmt.Sprintf("{[}U+%04X{]}", r)
 }
 
-type latexCommand struct {
-	character rune
-	command   string
+var latexSymbols = map[rune]string{
+	'±': `$\pm$`, '×': `$\times$`, 'τ': `$\tau$`, 'α': `$\alpha$`, 'β': `$\beta$`, 'γ': `$\gamma$`, 'µ': `$\mu$`,
+	'ß': `\ss{}`, 'ø': `\o{}`, 'Ø': `\O{}`, 'æ': `\ae{}`, 'Æ': `\AE{}`, 'œ': `\oe{}`, 'ł': `\l{}`, 'Ł': `\L{}`,
+	'–': `\textendash{}`, '—': `\textemdash{}`, '’': `'{}`, '…': `\dots{}`,
 }
 
-var latexSymbols = [...]latexCommand{
-	{'±', `$\pm$`}, {'×', `$\times$`}, {'τ', `$\tau$`}, {'α', `$\alpha$`}, {'β', `$\beta$`}, {'γ', `$\gamma$`}, {'µ', `$\mu$`},
-	{'ß', `\ss{}`}, {'ø', `\o{}`}, {'Ø', `\O{}`}, {'æ', `\ae{}`}, {'Æ', `\AE{}`}, {'œ', `\oe{}`}, {'ł', `\l{}`}, {'Ł', `\L{}`},
-	{'–', `\textendash{}`}, {'—', `\textemdash{}`}, {'’', `'{}`}, {'…', `\dots{}`},
-}
-
-var latexAccents = [...]latexCommand{
-	{'\u0300', "\\`"}, {'\u0301', `\'`}, {'\u0302', `\^`}, {'\u0303', `\~`}, {'\u0304', `\=`}, {'\u0306', `\u`},
-	{'\u0307', `\.`}, {'\u0308', `\"`}, {'\u030a', `\r`}, {'\u030b', `\H`}, {'\u030c', `\v`}, {'\u0327', `\c`},
+var latexAccents = map[rune]string{
+	'\u0300': "\\`", '\u0301': `\'`, '\u0302': `\^`, '\u0303': `\~`, '\u0304': `\=`, '\u0306': `\u`,
+	'\u0307': `\.`, '\u0308': `\"`, '\u030a': `\r`, '\u030b': `\H`, '\u030c': `\v`, '\u0327': `\c`,
 }

@@ -26,14 +26,17 @@ func TestEscapeLaTeX(t *testing.T) {
 // FuzzEscapeLaTeX checks that nothing but plain ASCII is left once our own commands are taken out.
 func FuzzEscapeLaTeX(f *testing.F) {
 	f.Add("\\def\\x{$~`\"<|>}\x00\xff\u202eǖ≠")
-	ours := regexp.MustCompile(`\\texttt\{\\char\d+\}|\\[#%&_]|\$\\sim\$|\{[\[\]*]\}|\\[` + "`" + `'^~=u."rHvc]\{[A-Za-z]?\}`)
+	ours := regexp.MustCompile(`\\texttt\{\\char\d+\}|\\[#%&_]|\$\\sim\$|\{[\[\]*]\}|` +
+		`\\[` + "`" + `'^~=u."rHvc]\{[A-Za-z]?\}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		rest := ours.ReplaceAllString(escapeLaTeX(text), "")
-		for _, symbol := range latexSymbols {
-			rest = strings.ReplaceAll(rest, symbol.command, "")
+		for _, command := range latexSymbols {
+			rest = strings.ReplaceAll(rest, command, "")
 		}
 		rest = strings.ReplaceAll(rest, "{}", "")
-		if strings.ContainsFunc(rest, func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`\{}$&#%_^~`, r) }) {
+		if strings.ContainsFunc(rest, func(r rune) bool {
+			return r < ' ' || r > '~' || strings.ContainsRune(`\{}$&#%_^~`, r)
+		}) {
 			t.Errorf("%q became %q", text, escapeLaTeX(text))
 		}
 	})

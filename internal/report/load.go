@@ -33,8 +33,9 @@ func distributionTable(l specdecode.Level) Table {
 		name string
 		d    *stats.Distribution
 	}{
-		{"latency ms", l.LatencyMS}, {"first token ms", l.FirstTokenMS}, {"per token ms", l.TPOTMS}, {"step gap ms", l.StepGapMS},
-		{"wait ms", l.WaitMS}, {"prompt tokens", l.PromptTokens}, {"output tokens", l.OutputTokens},
+		{"latency ms", l.LatencyMS}, {"first token ms", l.FirstTokenMS}, {"per token ms", l.TPOTMS},
+		{"step gap ms", l.StepGapMS}, {"wait ms", l.WaitMS},
+		{"prompt tokens", l.PromptTokens}, {"output tokens", l.OutputTokens},
 	} {
 		if d := row.d; d != nil {
 			cells := []Cell{textCell(row.name)}
@@ -69,12 +70,15 @@ func levelTotals(l specdecode.Level) string {
 
 // levelCategoryTable has rows only where responses gave their own statistics.
 func levelCategoryTable(l specdecode.Level) Table {
-	t := Table{Columns: []Column{{Title: "category", Words: true}, {Title: "requests"}, {Title: "stream tokens/s"}, {Title: "tau"},
-		{Title: "accept rate"}, {Title: "accepted by position", Words: true}}}
+	t := Table{Columns: []Column{
+		{Title: "category", Words: true}, {Title: "requests"}, {Title: "stream tokens/s"}, {Title: "tau"},
+		{Title: "accept rate"}, {Title: "accepted by position", Words: true},
+	}}
 	for _, name := range slices.Sorted(maps.Keys(l.Categories)) {
 		if s := l.Categories[name]; s.AcceptRate != nil {
-			t.Rows = append(t.Rows, []Cell{textCell(categoryLabel(name)), countCell(s.Requests), figureCell(s.TokensPerS, s.CI.TokensPerS, 1),
-				figureCell(s.Tau, s.CI.Tau, 2), figureCell(s.AcceptRate, s.CI.AcceptRate, 2), positionsCell(s.AcceptPerPos, nil)})
+			t.addRow(textCell(categoryLabel(name)), countCell(s.Requests), figureCell(s.TokensPerS, s.CI.TokensPerS, 1),
+				figureCell(s.Tau, s.CI.Tau, 2), figureCell(s.AcceptRate, s.CI.AcceptRate, 2),
+				positionsCell(s.AcceptPerPos, nil))
 		}
 	}
 	return t.withoutEmptyColumns()
@@ -83,14 +87,18 @@ func levelCategoryTable(l specdecode.Level) Table {
 func levelsTable(f *result.File) Table {
 	t := Table{
 		Title: Describe(f),
-		Columns: []Column{{Title: "level", Words: true}, {Title: "requests/s"}, {Title: "server tok/s"}, {Title: "stream tok/s"},
-			{Title: "tau"}, {Title: "tokens/step"}, {Title: "accepted by position", Words: true}},
+		Columns: []Column{
+			{Title: "level", Words: true}, {Title: "requests/s"}, {Title: "server tok/s"}, {Title: "stream tok/s"},
+			{Title: "tau"}, {Title: "tokens/step"}, {Title: "accepted by position", Words: true},
+		},
 	}
 	var best *specdecode.Level
 	for _, l := range f.Levels {
-		t.Rows = append(t.Rows, []Cell{textCell(l.Name()), figureCell(l.RequestsPerS, nil, 2), figureCell(l.OutputTokensPerS, nil, 1),
-			figureCell(l.TokensPerS, nil, 1), figureCell(l.Tau, nil, 2), figureCell(l.TokensPerStep, nil, 2), positionsCell(l.AcceptPerPos, nil)})
-		if l.OutputTokensPerS != nil && l.TokensPerS != nil && (best == nil || *l.OutputTokensPerS > *best.OutputTokensPerS) {
+		t.addRow(textCell(l.Name()), figureCell(l.RequestsPerS, nil, 2), figureCell(l.OutputTokensPerS, nil, 1),
+			figureCell(l.TokensPerS, nil, 1), figureCell(l.Tau, nil, 2), figureCell(l.TokensPerStep, nil, 2),
+			positionsCell(l.AcceptPerPos, nil))
+		if l.OutputTokensPerS != nil && l.TokensPerS != nil &&
+			(best == nil || *l.OutputTokensPerS > *best.OutputTokensPerS) {
 			best = &l
 		}
 	}
@@ -99,7 +107,8 @@ func levelsTable(f *result.File) Table {
 		if len(f.Levels) > 1 {
 			most = ", its most"
 		}
-		t.Notes = []string{fmt.Sprintf("At %s the server gave %.1f tokens/s%s; one stream got %.1f, and a request took %.2f s on average.",
+		t.Notes = []string{fmt.Sprintf(
+			"At %s the server gave %.1f tokens/s%s; one stream got %.1f, and a request took %.2f s on average.",
 			best.Name(), *best.OutputTokensPerS, most, *best.TokensPerS, best.LatencyMS.Mean/1000)}
 	}
 	return t.withoutEmptyColumns()

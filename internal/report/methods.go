@@ -14,15 +14,18 @@ import (
 func (s *Study) Methods() []string {
 	entries := s.Entries()
 	sentences := slices.Concat(describeAll(entries, (*Entry).serverPhrase), drafterSentences(entries),
-		describeAll(s.Runs, (*Entry).promptPhrase), describeAll(s.Loads, (*Entry).loadPhrase), describeAll(entries, (*Entry).requestPhrase))
+		describeAll(s.Runs, (*Entry).promptPhrase), describeAll(s.Loads, (*Entry).loadPhrase),
+		describeAll(entries, (*Entry).requestPhrase))
 	sentences = append(sentences,
-		"The mean acceptance length τ is 1 plus accepted draft tokens over verify steps; tokens per step also counts the steps that had no draft.",
+		"The mean acceptance length τ is 1 plus accepted draft tokens over verify steps; "+
+			"tokens per step also counts the steps that had no draft.",
 		"Tokens/s is output tokens over the requests' wall time, the wait for the first token included.",
 		"Each figure is a ratio of sums, with a 95% jackknife interval over prompts, stratified by category.")
 	if s.compared() {
 		sentence := "Speedups are paired by prompt, and the servers took turns on each."
 		if slices.ContainsFunc(s.Runs, func(e *Entry) bool { return e.Change != nil && !e.Change.Interleaved }) {
-			sentence = "Speedups are paired by prompt, but come from separate runs, so their intervals leave out noise between runs."
+			sentence = "Speedups are paired by prompt, but come from separate runs, " +
+				"so their intervals leave out noise between runs."
 		}
 		sentences = append(sentences, sentence)
 	}
@@ -95,7 +98,8 @@ func drafterSentences(entries []*Entry) []string {
 			}
 			return fmt.Sprint(e.Server.K)
 		})
-		if sentences[i] = start + " draft length k = " + inList(lengths) + "."; lengths == nil {
+		sentences[i] = start + " draft length k = " + inList(lengths) + "."
+		if lengths == nil {
 			sentences[i] = start + " an unknown draft length."
 		}
 	}

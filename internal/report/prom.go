@@ -17,7 +17,9 @@ import (
 )
 
 // promVerdicts each get a series, so that an alert on one ends when another is reached.
-var promVerdicts = []specdecode.Verdict{specdecode.Pass, specdecode.Regression, specdecode.Inconclusive, specdecode.Invalid}
+var promVerdicts = []specdecode.Verdict{
+	specdecode.Pass, specdecode.Regression, specdecode.Inconclusive, specdecode.Invalid,
+}
 
 // WriteProm writes results in Prometheus's text format, for node_exporter's textfile collector.
 func WriteProm(w io.Writer, files []*result.File) error {
@@ -25,7 +27,8 @@ func WriteProm(w io.Writer, files []*result.File) error {
 	var distinct []*result.File
 	for _, f := range files {
 		if key := PromIdentity(f).key(); !slices.Contains(paths[key], f.Path) {
-			paths[key], distinct = append(paths[key], f.Path), append(distinct, f)
+			paths[key] = append(paths[key], f.Path)
+			distinct = append(distinct, f)
 		}
 	}
 	set := gauges{}
@@ -54,7 +57,8 @@ func PromFamilies(f *result.File) []*dto.MetricFamily {
 // RanToEnd reports whether a result's figures belong in a time series. Those of a run that broke
 // off are of other prompts than last night's, and would read as a change in the server.
 func RanToEnd(f *result.File) bool {
-	return (f.Status == result.Complete || f.Status == result.StoppedEarly) && (f.Gate == nil || f.Gate.Verdict != specdecode.Invalid)
+	ended := f.Status == result.Complete || f.Status == result.StoppedEarly
+	return ended && (f.Gate == nil || f.Gate.Verdict != specdecode.Invalid)
 }
 
 // gauges are metric families by name.
@@ -102,10 +106,12 @@ func (set gauges) families() []*dto.MetricFamily {
 
 func (set gauges) addFile(f *result.File, labels PromLabels) {
 	set.addFlag("last_run_complete", "Whether the last run reached its end.", labels, RanToEnd(f))
-	set.addTime("last_run_start_timestamp_seconds", "When the last run began, complete or not.", labels, f.Provenance.Started)
+	set.addTime("last_run_start_timestamp_seconds", "When the last run began, complete or not.",
+		labels, f.Provenance.Started)
 	if f.Gate != nil {
 		for _, verdict := range promVerdicts {
-			set.addFlag("gate_verdict", "1 for the last gate's verdict, and 0 for the others.", labels.with("verdict", string(verdict)), verdict == f.Gate.Verdict)
+			set.addFlag("gate_verdict", "1 for the last gate's verdict, and 0 for the others.",
+				labels.with("verdict", string(verdict)), verdict == f.Gate.Verdict)
 		}
 	}
 	if !RanToEnd(f) {
@@ -148,12 +154,15 @@ func (set gauges) addFigures(scope string, labels PromLabels, f specdecode.Figur
 		interval   *stats.Interval
 		divisor    float64
 	}{
-		{"tokens_per_second", "One stream's speed, the wait for the first token included.", f.TokensPerS, ci.TokensPerS, 1},
-		{"decode_tokens_per_second", "One stream's speed after the first token.", f.DecodeTokensPerS, ci.DecodeTokensPerS, 1},
+		{"tokens_per_second", "One stream's speed, the wait for the first token included.",
+			f.TokensPerS, ci.TokensPerS, 1},
+		{"decode_tokens_per_second", "One stream's speed after the first token.",
+			f.DecodeTokensPerS, ci.DecodeTokensPerS, 1},
 		{"first_token_seconds", "Mean time to the first token.", f.TTFTMS, ci.TTFTMS, 1000},
 		{"tau", "Tokens that a step with a draft gives.", f.Tau, ci.Tau, 1},
 		{"accept_ratio", "Share of draft tokens that were accepted.", f.AcceptRate, ci.AcceptRate, 1},
-		{"tokens_per_step", "Tokens that a decode step gives, with or without a draft.", f.TokensPerStep, ci.TokensPerStep, 1},
+		{"tokens_per_step", "Tokens that a decode step gives, with or without a draft.",
+			f.TokensPerStep, ci.TokensPerStep, 1},
 		{"step_seconds", "Mean time of a decode step.", f.StepMS, ci.StepMS, 1000},
 		{"draft_coverage_ratio", "Share of decode steps that had a draft.", f.DraftCoverage, ci.DraftCoverage, 1},
 	} {
@@ -162,11 +171,13 @@ func (set gauges) addFigures(scope string, labels PromLabels, f specdecode.Figur
 			continue
 		}
 		for i, bound := range []string{"low", "high"} {
-			set.add(scope+"ci_"+figure.name, "Ends of the 95% interval. "+figure.help, labels.with("bound", bound), figure.interval[i]/figure.divisor)
+			set.add(scope+"ci_"+figure.name, "Ends of the 95% interval. "+figure.help,
+				labels.with("bound", bound), figure.interval[i]/figure.divisor)
 		}
 	}
 	for position, share := range f.AcceptPerPos {
-		set.add(scope+"position_accept_ratio", "Share of drafts whose token at this position was accepted.", labels.with("position", strconv.Itoa(position)), share)
+		set.add(scope+"position_accept_ratio", "Share of drafts whose token at this position was accepted.",
+			labels.with("position", strconv.Itoa(position)), share)
 	}
 }
 
@@ -181,7 +192,8 @@ func (set gauges) addLevels(levels []specdecode.Level, fileLabels PromLabels) {
 			labels = labels.with("rate", fmt.Sprint(level.Rate))
 		}
 		key := labels.key()
-		if seen[key]++; seen[key] > 1 {
+		seen[key]++
+		if seen[key] > 1 {
 			labels = labels.with("repeat", strconv.Itoa(seen[key]))
 		}
 		set.add("load_completed_requests", "Requests that finished.", labels, float64(level.Completed))

@@ -29,9 +29,9 @@ func RunTable(f *result.File) Table {
 		if withRate {
 			acceptance = figureCell(s.AcceptRate, s.CI.AcceptRate, 2)
 		}
-		t.Rows = append(t.Rows, []Cell{textCell(name), countCell(s.Prompts), figureCell(s.TokensPerS, s.CI.TokensPerS, 1), acceptance,
+		t.addRow(textCell(name), countCell(s.Prompts), figureCell(s.TokensPerS, s.CI.TokensPerS, 1), acceptance,
 			figureCell(s.TokensPerStep, s.CI.TokensPerStep, 2), figureCell(s.StepMS, s.CI.StepMS, 1),
-			positionsCell(s.AcceptPerPos, s.CI.AcceptPerPos)})
+			positionsCell(s.AcceptPerPos, s.CI.AcceptPerPos))
 	}
 	for _, name := range f.CategoryNames() {
 		row(categoryLabel(name), f.Categories[name])
@@ -60,7 +60,8 @@ func positionsCell(shares []float64, intervals []stats.Interval) Cell {
 	for i, share := range shares {
 		switch {
 		case withIntervals:
-			parts = append(parts, fmt.Sprintf("%.2f±%s", share, strings.TrimPrefix(fmt.Sprintf("%.2f", intervals[i].HalfWidth()), "0")))
+			margin := strings.TrimPrefix(fmt.Sprintf("%.2f", intervals[i].HalfWidth()), "0")
+			parts = append(parts, fmt.Sprintf("%.2f±%s", share, margin))
 		case len(shares) <= most || i < most-2 || i == len(shares)-1:
 			parts = append(parts, fmt.Sprintf("%.2f", share))
 		case i == most-2:
@@ -97,7 +98,8 @@ func Describe(f *result.File) string {
 func promptsUsed(f *result.File) string {
 	text := specdecode.Plural(f.Overall.Prompts, "prompt")
 	if total := f.Settings.PromptsInFile; total > 0 {
-		text = fmt.Sprintf("%d of the %s in %s", f.Overall.Prompts, specdecode.Plural(total, "prompt"), cmp.Or(f.Settings.PromptFile, "the bundled set"))
+		source := cmp.Or(f.Settings.PromptFile, "the bundled set")
+		text = fmt.Sprintf("%d of the %s in %s", f.Overall.Prompts, specdecode.Plural(total, "prompt"), source)
 	}
 	if f.Overall.Requests != f.Overall.Prompts {
 		text += ", " + specdecode.Plural(f.Overall.Requests, "request")
@@ -117,18 +119,22 @@ func meaning(f *result.File) string {
 	case s.TokensPerS == nil:
 		return "No request has finished."
 	case off && s.StepMS != nil:
-		return fmt.Sprintf("Without speculation a step gives one token in %.1f ms: use this file as the baseline in `speceval compare`.", *s.StepMS)
+		return fmt.Sprintf("Without speculation a step gives one token in %.1f ms: "+
+			"use this file as the baseline in `speceval compare`.", *s.StepMS)
 	case s.TokensPerStep != nil && s.StepMS != nil:
 		estimated := ""
 		if s.StepsSource == specdecode.FromStream {
 			estimated = " (counted from the stream, so too high if it merged steps)"
 		}
-		return fmt.Sprintf("A step gives %.2f tokens%s in %.1f ms, so speculation pays if this model alone takes more than %.1f ms a token.",
+		return fmt.Sprintf("A step gives %.2f tokens%s in %.1f ms, "+
+			"so speculation pays if this model alone takes more than %.1f ms a token.",
 			*s.TokensPerStep, estimated, *s.StepMS, *s.StepMS / *s.TokensPerStep)
 	case s.Tau != nil:
-		return fmt.Sprintf("A step with a draft gives %.2f tokens; `speceval compare` with a run without speculation says whether that pays.", *s.Tau)
+		return fmt.Sprintf("A step with a draft gives %.2f tokens; "+
+			"`speceval compare` with a run without speculation says whether that pays.", *s.Tau)
 	}
-	return fmt.Sprintf("The server gave %.1f tokens/s; `speceval compare` with a run without speculation says whether speculation pays.", *s.TokensPerS)
+	return fmt.Sprintf("The server gave %.1f tokens/s; "+
+		"`speceval compare` with a run without speculation says whether speculation pays.", *s.TokensPerS)
 }
 
 // WarningLine is a warning as a terminal shows it.

@@ -149,24 +149,11 @@ func (s *Study) Featured() []*Entry {
 		if e.IsBaseline {
 			featured = append(featured, e)
 		} else if room > 0 && !slices.Contains(earlier, e) {
-			featured, room = append(featured, e), room-1
+			featured = append(featured, e)
+			room--
 		}
 	}
 	return featured
-}
-
-// categoryNames lists the categories of all the runs, in the order of their first appearance.
-func categoryNames(runs []*Entry) []string {
-	var names []string
-	seen := map[string]bool{}
-	for _, e := range runs {
-		for _, name := range e.CategoryNames() {
-			if !seen[name] {
-				names, seen[name] = append(names, name), true
-			}
-		}
-	}
-	return names
 }
 
 // Scope is one category, or all of them together.
@@ -178,24 +165,29 @@ type Scope struct {
 
 // Scopes is the runs' categories, unless there is only one, and then their total.
 func Scopes(runs []*Entry) []Scope {
+	var all []string
+	for _, e := range runs {
+		all = append(all, e.CategoryNames()...)
+	}
 	var scopes []Scope
-	if names := categoryNames(runs); len(names) > 1 {
-		for _, name := range names {
-			scopes = append(scopes, Scope{Label: OneLine(cmp.Or(categoryLabel(name), `""`)), category: name})
+	if groups := stats.GroupBy(all, func(name string) string { return name }); len(groups) > 1 {
+		for _, group := range groups {
+			scopes = append(scopes, Scope{Label: OneLine(cmp.Or(categoryLabel(group[0]), `""`)), category: group[0]})
 		}
 	}
 	return append(scopes, Scope{Label: overallLabel, overall: true})
 }
 
 // In gives a run's figures, and its change from the baseline. What is unknown is absent from them.
-func (e *Entry) In(scope Scope) (summary specdecode.Summary, change compare.Change) {
-	if summary = e.Categories[scope.category]; scope.overall {
+func (e *Entry) In(scope Scope) (specdecode.Summary, compare.Change) {
+	summary, change := e.Categories[scope.category], compare.Change{}
+	if scope.overall {
 		summary = *e.Overall
 	}
-	if e.Change != nil {
-		if change = e.Change.Categories[scope.category]; scope.overall {
-			change = *e.Change.Overall
-		}
+	if e.Change != nil && scope.overall {
+		change = *e.Change.Overall
+	} else if e.Change != nil {
+		change = e.Change.Categories[scope.category]
 	}
 	return summary, change
 }

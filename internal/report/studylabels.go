@@ -28,6 +28,11 @@ func assignLabels(entries []*Entry) {
 	stem := func(e *Entry) string {
 		return strings.TrimSuffix(strings.TrimSuffix(filepath.Base(e.Path), result.JournalSuffix), ".json")
 	}
+	names := map[string]int{}
+	for _, e := range entries {
+		names[e.Settings.Labels["name"]]++
+	}
+	suffixes := map[result.Status]string{result.Partial: " (unfinished)", result.StoppedEarly: " (stopped early)"}
 	for _, naming := range []func(e *Entry) string{
 		func(e *Entry) string {
 			if oneModel {
@@ -39,15 +44,13 @@ func assignLabels(entries []*Entry) {
 		func(e *Entry) string { return filepath.Join(filepath.Base(filepath.Dir(e.Path)), stem(e)) },
 		func(e *Entry) string { return fmt.Sprintf("%s (%d)", stem(e), slices.Index(entries, e)+1) },
 	} {
-		names, taken := map[string]int{}, map[string]bool{}
+		taken := map[string]bool{}
 		for _, e := range entries {
-			names[e.Settings.Labels["name"]]++
-		}
-		for _, e := range entries {
-			if e.Label = e.Settings.Labels["name"]; e.Label == "" || names[e.Label] > 1 {
+			e.Label = e.Settings.Labels["name"]
+			if e.Label == "" || names[e.Label] > 1 {
 				e.Label = naming(e)
 			}
-			e.Label = OneLine(e.Label) + map[result.Status]string{result.Partial: " (unfinished)", result.StoppedEarly: " (stopped early)"}[e.Status]
+			e.Label = OneLine(e.Label) + suffixes[e.Status]
 			taken[e.Label] = true
 		}
 		if len(taken) == len(entries) {

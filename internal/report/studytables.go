@@ -22,7 +22,8 @@ func (s *Study) Tables(categoriesAcross int) (across, details []Table) {
 		levels.Notes = nil
 		across = append(across, levels)
 		for _, table := range e.comparison.Tables() {
-			table.Notes = slices.DeleteFunc(table.Notes, func(note string) bool { return note == e.Change.Summary }) // it is in the verdict
+			inVerdict := func(note string) bool { return note == e.Change.Summary }
+			table.Notes = slices.DeleteFunc(table.Notes, inVerdict)
 			across = append(across, table)
 		}
 	}
@@ -73,15 +74,17 @@ func (e *Entry) acceptanceTable() Table {
 	}
 	shares, intervals := specdecode.LengthShares(e.Records)
 	for n := range len(o.AcceptPerPos) + 1 {
-		t.Rows = append(t.Rows, []Cell{countCell(n), curveCell(shares, intervals, n),
-			curveCell(o.AcceptPerPos, o.CI.AcceptPerPos, n-1), curveCell(o.AcceptPerPosConditional, o.CI.AcceptPerPosConditional, n-1)})
+		t.addRow(countCell(n), curveCell(shares, intervals, n), curveCell(o.AcceptPerPos, o.CI.AcceptPerPos, n-1),
+			curveCell(o.AcceptPerPosConditional, o.CI.AcceptPerPosConditional, n-1))
 	}
 	if o.Tau != nil && o.TauMeanOfRequests != nil {
 		t.Notes = append(t.Notes, fmt.Sprintf("Tau is %s over all steps, and %s as the mean of requests.",
-			figureCell(o.Tau, o.CI.Tau, 2).inWords(), figureCell(o.TauMeanOfRequests, o.CI.TauMeanOfRequests, 2).inWords()))
+			figureCell(o.Tau, o.CI.Tau, 2).inWords(),
+			figureCell(o.TauMeanOfRequests, o.CI.TauMeanOfRequests, 2).inWords()))
 	}
 	if o.AcceptRate != nil && o.DraftCoverage != nil {
-		t.Notes = append(t.Notes, fmt.Sprintf("%.0f%% of steps had a draft, and %.0f%% of draft tokens were accepted.", 100**o.DraftCoverage, 100**o.AcceptRate))
+		t.Notes = append(t.Notes, fmt.Sprintf("%.0f%% of steps had a draft, and %.0f%% of draft tokens were accepted.",
+			100**o.DraftCoverage, 100**o.AcceptRate))
 	}
 	return t.withoutEmptyColumns()
 }
@@ -106,7 +109,7 @@ func (e *Entry) splitTable() Table {
 		Columns: []Column{{Title: "part", Words: true}, {Title: "steps"}, {Title: "tokens/step"}},
 	}
 	row := func(name string, split specdecode.Split) {
-		t.Rows = append(t.Rows, []Cell{textCell(name), countCell(split.Steps), figureCell(&split.TokensPerStep, split.CI, 2)})
+		t.addRow(textCell(name), countCell(split.Steps), figureCell(&split.TokensPerStep, split.CI, 2))
 	}
 	if e.reasoning != nil {
 		row("reasoning", *e.reasoning)
@@ -138,15 +141,17 @@ func (s *Study) speedupCell(e *Entry, summary specdecode.Summary, change compare
 func (s *Study) overviewTable() Table {
 	t := Table{
 		Title: "All categories together",
-		Columns: []Column{{Title: "run", Words: true}, {Title: "prompts"}, {Title: "tokens/s"}, {Title: "speedup"}, {Title: "tau"},
-			{Title: "tokens/step"}, {Title: "step ms"}},
+		Columns: []Column{
+			{Title: "run", Words: true}, {Title: "prompts"}, {Title: "tokens/s"}, {Title: "speedup"}, {Title: "tau"},
+			{Title: "tokens/step"}, {Title: "step ms"},
+		},
 		Notes: []string{s.legend()},
 	}
 	for _, e := range s.Runs {
 		o, change := e.In(Scope{overall: true})
-		t.Rows = append(t.Rows, []Cell{textCell(e.Label), countCell(o.Prompts), figureCell(o.TokensPerS, o.CI.TokensPerS, 1),
+		t.addRow(textCell(e.Label), countCell(o.Prompts), figureCell(o.TokensPerS, o.CI.TokensPerS, 1),
 			s.speedupCell(e, o, change), figureCell(o.Tau, o.CI.Tau, 2),
-			figureCell(o.TokensPerStep, o.CI.TokensPerStep, 2), figureCell(o.StepMS, o.CI.StepMS, 1)})
+			figureCell(o.TokensPerStep, o.CI.TokensPerStep, 2), figureCell(o.StepMS, o.CI.StepMS, 1))
 	}
 	s.boldLargest(t, 2, 3, 4, 5)
 	return t.withoutEmptyColumns()
@@ -182,10 +187,11 @@ func (s *Study) categoryTables(mostAcross int) []Table {
 			t.Title += ", continued"
 		}
 		for _, e := range s.Runs {
-			t.Rows = append(t.Rows, []Cell{textCell(e.Label)})
+			t.addRow(textCell(e.Label))
 		}
 		for _, scope := range part {
-			t.Columns = append(t.Columns, Column{Title: "tau", Group: scope.Label}, Column{Title: speed, Group: scope.Label})
+			t.Columns = append(t.Columns,
+				Column{Title: "tau", Group: scope.Label}, Column{Title: speed, Group: scope.Label})
 			for i, e := range s.Runs {
 				summary, change := e.In(scope)
 				speedCell := figureCell(summary.TokensPerS, summary.CI.TokensPerS, 1)
@@ -211,7 +217,8 @@ func (s *Study) boldLargest(t Table, columns ...int) {
 			for i, e := range family {
 				value, err := strconv.ParseFloat(strings.Trim(rows[i][column].Text, "~x"), 64)
 				if err == nil && (e.Change == nil || e.Change.Objection == "") {
-					values[i], largest = value, max(largest, value)
+					values[i] = value
+					largest = max(largest, value)
 				}
 			}
 			for i, value := range values {

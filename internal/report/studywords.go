@@ -52,10 +52,13 @@ func (s *Study) Verdict() []string {
 	}
 	sentences = append(sentences, refusals(s.Entries())...)
 	if len(featured) > 1 && !slices.ContainsFunc(featured, func(e *Entry) bool { return e.IsBaseline }) {
-		sentences = append(sentences, "There are no speedups, since no one run of the same model is the baseline: name it with --baseline.")
+		sentences = append(sentences,
+			"There are no speedups, since no one run of the same model is the baseline: name it with --baseline.")
 	}
 	if len(featured) < len(s.Runs) {
-		sentences = append(sentences, fmt.Sprintf("%d of the %d runs are shown in detail; the tables that set runs side by side have them all.", len(featured), len(s.Runs)))
+		sentences = append(sentences, fmt.Sprintf(
+			"%d of the %d runs are shown in detail; the tables that set runs side by side have them all.",
+			len(featured), len(s.Runs)))
 	}
 	return sentences
 }
@@ -117,5 +120,6 @@ func trendSentence(nights []*Entry) string {
 		move("tokens per step went from %.2f to %.2f", first.Overall.TokensPerStep, last.Overall.TokensPerStep)
 	}
 	move("tokens/s went from %.1f to %.1f", first.Overall.TokensPerS, last.Overall.TokensPerS)
-	return fmt.Sprintf("%s: over %d runs from %s to %s, %s.", TrendName(nights), len(nights), history.Day(first.run), history.Day(last.run), strings.Join(moves, " and "))
+	return fmt.Sprintf("%s: over %d runs from %s to %s, %s.",
+		TrendName(nights), len(nights), history.Day(first.run), history.Day(last.run), strings.Join(moves, " and "))
 }

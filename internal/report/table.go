@@ -3,6 +3,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"speceval/specdecode/stats"
@@ -54,6 +55,8 @@ type Cell struct {
 	Bold   bool
 }
 
+func (t *Table) addRow(cells ...Cell) { t.Rows = append(t.Rows, cells) }
+
 func textCell(text string) Cell { return Cell{Text: text} }
 
 func countCell(n int) Cell { return Cell{Text: fmt.Sprint(n)} }
@@ -85,11 +88,7 @@ func (t Table) WidestMargin(column int) string {
 func (t Table) withoutEmptyColumns() Table {
 	kept := Table{Title: t.Title, Notes: t.Notes, Rows: make([][]Cell, len(t.Rows))}
 	for i, column := range t.Columns {
-		known := false
-		for _, row := range t.Rows {
-			known = known || row[i].Text != ""
-		}
-		if !known {
+		if !slices.ContainsFunc(t.Rows, func(row []Cell) bool { return row[i].Text != "" }) {
 			continue
 		}
 		kept.Columns = append(kept.Columns, column)

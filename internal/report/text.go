@@ -89,10 +89,8 @@ func (t Table) Text() string {
 // textColumn gives a column's heading and cells at one width, with the "±" signs in line.
 func (t Table) textColumn(i int) []string {
 	marginWidth := 0
-	for _, row := range t.Rows {
-		if row[i].Margin != "" {
-			marginWidth = max(marginWidth, runewidth.StringWidth(" ±"+row[i].Margin))
-		}
+	if widest := t.WidestMargin(i); widest != "" {
+		marginWidth = runewidth.StringWidth(" ±" + widest)
 	}
 	lines := []string{OneLine(t.Columns[i].heading())}
 	for _, row := range t.Rows {

@@ -37,11 +37,14 @@ func watchParts(r watch.Reading) (kind string, rows []watchRow) {
 }
 
 func watchTable(kind string, rows []watchRow) Table {
-	t := Table{Columns: []Column{{Title: kind, Words: true}, {Title: "tokens/s"}, {Title: "tau"}, {Title: "tokens/step"}, {Title: "step ms"},
-		{Title: "accepted by position", Words: true}, {Words: true}}}
+	t := Table{Columns: []Column{
+		{Title: kind, Words: true}, {Title: "tokens/s"}, {Title: "tau"}, {Title: "tokens/step"}, {Title: "step ms"},
+		{Title: "accepted by position", Words: true}, {Words: true},
+	}}
 	for _, row := range rows {
-		t.Rows = append(t.Rows, []Cell{textCell(row.name), figureCell(row.TokensPerS, nil, 1), figureCell(row.Tau, nil, 2),
-			figureCell(row.TokensPerStep, nil, 2), figureCell(row.StepMS, nil, 1), positionsCell(row.AcceptPerPos, nil), textCell(watchState(row.Traffic))})
+		t.addRow(textCell(row.name), figureCell(row.TokensPerS, nil, 1), figureCell(row.Tau, nil, 2),
+			figureCell(row.TokensPerStep, nil, 2), figureCell(row.StepMS, nil, 1),
+			positionsCell(row.AcceptPerPos, nil), textCell(watchState(row.Traffic)))
 	}
 	return t
 }
@@ -66,7 +69,8 @@ func WatchScreen(last watch.Reading, earlier []watch.Reading, height int) string
 			continue
 		}
 		parts = slices.DeleteFunc(parts, func(row watchRow) bool { return row.name == r.Name })
-		troubled, notes = append(troubled, watchRow{"! " + r.Name, r.Traffic}), append(notes, r.Name+" "+r.Trouble())
+		troubled = append(troubled, watchRow{"! " + r.Name, r.Traffic})
+		notes = append(notes, r.Name+" "+r.Trouble())
 	}
 	if more := len(notes) - mostTroubleNotes; more > 0 {
 		notes = append(notes[:mostTroubleNotes], fmt.Sprintf("And %d more in trouble: --plain names them all.", more))
@@ -85,7 +89,8 @@ func WatchScreen(last watch.Reading, earlier []watch.Reading, height int) string
 			t = watchTable(kind, append(rows[:shown:shown], watchRow{overallLabel, last.Traffic}))
 		}
 		span := time.Duration(last.Seconds * float64(time.Second)).Round(100 * time.Millisecond)
-		t.Title = fmt.Sprintf("%s, the %s to %s", specdecode.Plural(len(last.Replicas), "replica"), span, last.Time.Local().Format(time.DateTime))
+		t.Title = fmt.Sprintf("%s, the %s to %s",
+			specdecode.Plural(len(last.Replicas), "replica"), span, last.Time.Local().Format(time.DateTime))
 		t.Notes = notes
 		if shown < len(rows) {
 			t.Title += fmt.Sprintf("; %d more rows need a taller window, or --plain", len(rows)-shown)

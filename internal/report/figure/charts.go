@@ -13,7 +13,8 @@ import (
 )
 
 // Names lists every chart, in the order in which Charts gives them.
-const Names = "speedup, k, concurrency, rate, throughput, throughput-rate, trend, trend-speed, tau, speed, position, conditional, lengths, along-reply, prompt-length"
+const Names = "speedup, k, concurrency, rate, throughput, throughput-rate, trend, trend-speed, " +
+	"tau, speed, position, conditional, lengths, along-reply, prompt-length"
 
 // Needs says which files a chart is made from.
 func Needs(name string) string {
@@ -53,7 +54,8 @@ func Charts(s *report.Study) []Chart {
 	}}
 	rate := loadAxis{"rate", "throughput-rate", "requests a second", func(l specdecode.Level) float64 { return l.Rate }}
 	all := []Chart{
-		speedupByCategory(runs), speedupByK(s.Runs), concurrency.speedup(loads), rate.speedup(loads), concurrency.throughput(loads), rate.throughput(loads),
+		speedupByCategory(runs), speedupByK(s.Runs),
+		concurrency.speedup(loads), rate.speedup(loads), concurrency.throughput(loads), rate.throughput(loads),
 		acceptanceTrend(trends), speedTrend(trends), tauByCategory(drafting), speedByCategory(runs),
 		byPosition(drafting), conditional(drafting), lengths(drafting), alongReply(drafting), byPromptLength(drafting),
 	}
@@ -73,7 +75,8 @@ func styled(entries []*report.Entry) []run {
 		if e.IsBaseline && i == 0 {
 			runs = append(runs, run{e, baselineStyle})
 		} else {
-			runs, next = append(runs, run{e, next}), next+1
+			runs = append(runs, run{e, next})
+			next++
 		}
 	}
 	return runs
@@ -126,19 +129,23 @@ func byCategory(c Chart, runs []run, of func(specdecode.Summary, compare.Change)
 }
 
 func speedupByCategory(runs []run) Chart {
-	return byCategory(Chart{Name: "speedup", Title: "Speedup by category", yLabel: "speedup in tokens/s", fitted: true, breakEven: true,
-		Caption: "Speculation pays to the right of the dashed line." + intervalNote}, runs,
-		func(_ specdecode.Summary, c compare.Change) (*float64, *stats.Interval) {
-			return c.Speedup, c.CI.Speedup
-		})
+	c := Chart{
+		Name: "speedup", Title: "Speedup by category", yLabel: "speedup in tokens/s", fitted: true, breakEven: true,
+		Caption: "Speculation pays to the right of the dashed line." + intervalNote,
+	}
+	return byCategory(c, runs, func(_ specdecode.Summary, change compare.Change) (*float64, *stats.Interval) {
+		return change.Speedup, change.CI.Speedup
+	})
 }
 
 func tauByCategory(runs []run) Chart {
-	return byCategory(Chart{Name: "tau", Title: "Mean acceptance length by category", yLabel: "τ, tokens per verify step", yFloor: 1,
-		Caption: "Steps without a draft are not counted, and a high τ can still be slow." + intervalNote}, runs,
-		func(s specdecode.Summary, _ compare.Change) (*float64, *stats.Interval) {
-			return s.Tau, s.CI.Tau
-		})
+	c := Chart{
+		Name: "tau", Title: "Mean acceptance length by category", yLabel: "τ, tokens per verify step", yFloor: 1,
+		Caption: "Steps without a draft are not counted, and a high τ can still be slow." + intervalNote,
+	}
+	return byCategory(c, runs, func(s specdecode.Summary, _ compare.Change) (*float64, *stats.Interval) {
+		return s.Tau, s.CI.Tau
+	})
 }
 
 func speedByCategory(runs []run) Chart {
@@ -153,7 +160,8 @@ func speedByCategory(runs []run) Chart {
 func curve(first float64, values []float64, intervals []stats.Interval) []point {
 	points := make([]point, len(values))
 	for i, value := range values {
-		if points[i] = (point{x: first + float64(i), y: value}); i < len(intervals) {
+		points[i] = (point{x: first + float64(i), y: value})
+		if i < len(intervals) {
 			points[i].interval = &intervals[i]
 		}
 	}
@@ -161,21 +169,30 @@ func curve(first float64, values []float64, intervals []stats.Interval) []point 
 }
 
 func byPosition(runs []run) Chart {
-	return Chart{Name: "position", Title: "Acceptance by position", xLabel: "position in the draft", yLabel: "share of verify steps", shares: true,
+	return Chart{
+		Name: "position", Title: "Acceptance by position",
+		xLabel: "position in the draft", yLabel: "share of verify steps", shares: true,
 		Caption: "How often the first, second and later draft tokens were accepted." + intervalNote,
-	}.with(runs, 1, func(e *report.Entry) []point { return curve(1, e.Overall.AcceptPerPos, e.Overall.CI.AcceptPerPos) }).withTicksAtPoints()
+	}.with(runs, 1, func(e *report.Entry) []point {
+		return curve(1, e.Overall.AcceptPerPos, e.Overall.CI.AcceptPerPos)
+	}).withTicksAtPoints()
 }
 
 func conditional(runs []run) Chart {
-	return Chart{Name: "conditional", Title: "Conditional acceptance", xLabel: "position in the draft", yLabel: "accepted, given reached", shares: true,
-		Caption: "Acceptance among the steps that got this far. A falling line is a drafter that gets worse with depth." + intervalNote,
+	return Chart{
+		Name: "conditional", Title: "Conditional acceptance",
+		xLabel: "position in the draft", yLabel: "accepted, given reached", shares: true,
+		Caption: "Acceptance among the steps that got this far. " +
+			"A falling line is a drafter that gets worse with depth." + intervalNote,
 	}.with(runs, 1, func(e *report.Entry) []point {
 		return curve(1, e.Overall.AcceptPerPosConditional, e.Overall.CI.AcceptPerPosConditional)
 	}).withTicksAtPoints()
 }
 
 func lengths(runs []run) Chart {
-	c := Chart{Name: "lengths", Title: "Accepted lengths", xLabel: "draft tokens accepted in a step", yLabel: "share of verify steps", form: bars, shares: true,
+	c := Chart{
+		Name: "lengths", Title: "Accepted lengths",
+		xLabel: "draft tokens accepted in a step", yLabel: "share of verify steps", form: bars, shares: true,
 		Caption: "A high last value means that drafts were often accepted whole." + intervalNote,
 	}.with(runs, 2, func(e *report.Entry) []point {
 		shares, intervals := specdecode.LengthShares(e.Records)
@@ -196,21 +213,27 @@ func bandPoints(bands []specdecode.Band) (points []point) {
 }
 
 func alongReply(runs []run) Chart {
-	return Chart{Name: "along-reply", Title: "Acceptance along the reply", xLabel: "place in the reply, tokens", yLabel: "tokens per step", yFloor: 1,
+	return Chart{
+		Name: "along-reply", Title: "Acceptance along the reply",
+		xLabel: "place in the reply, tokens", yLabel: "tokens per step", yFloor: 1,
 		Caption: "Later points rest only on the replies that were that long." + intervalNote,
 	}.with(runs, 2, func(e *report.Entry) []point { return bandPoints(specdecode.AlongReply(e.Records)) })
 }
 
 func byPromptLength(runs []run) Chart {
-	return Chart{Name: "prompt-length", Title: "Acceptance by prompt length", xLabel: "prompt length, tokens", yLabel: "tokens per step", yFloor: 1,
-		Caption: "Each point is the middle of a band of prompts. Length often goes with category, so this shows no cause." + intervalNote,
+	return Chart{
+		Name: "prompt-length", Title: "Acceptance by prompt length",
+		xLabel: "prompt length, tokens", yLabel: "tokens per step", yFloor: 1,
+		Caption: "Each point is the middle of a band of prompts. " +
+			"Length often goes with category, so this shows no cause." + intervalNote,
 	}.with(runs, 2, func(e *report.Entry) []point { return bandPoints(specdecode.ByPromptLength(e.Records)) })
 }
 
 // speedupByK joins the runs of one drafter. Where a k comes twice, the files do not say which runs
 // belong together, so each stands alone.
 func speedupByK(entries []*report.Entry) Chart {
-	c := Chart{Name: "k", Title: "Speedup against draft length", xLabel: "draft length k", yLabel: "speedup in tokens/s",
+	c := Chart{Name: "k", Title: "Speedup against draft length", xLabel: "draft length k",
+		yLabel: "speedup in tokens/s",
 		fitted: true, breakEven: true, Caption: "Speculation pays above the dashed line." + intervalNote}
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e *report.Entry) bool {
 		return e.Change == nil || e.Change.Overall.Speedup == nil || e.Server.K == 0
@@ -230,7 +253,8 @@ func speedupByK(entries []*report.Entry) Chart {
 		first := entries[0]
 		family := slices.DeleteFunc(slices.Clone(entries), func(e *report.Entry) bool { return !first.SameDrafter(e) })
 		entries = slices.DeleteFunc(entries, first.SameDrafter)
-		if len(slices.CompactFunc(slices.Clone(family), func(a, b *report.Entry) bool { return a.Server.K == b.Server.K })) == len(family) {
+		sameK := func(a, b *report.Entry) bool { return a.Server.K == b.Server.K }
+		if len(slices.CompactFunc(slices.Clone(family), sameK)) == len(family) {
 			add(cmp.Or(first.Server.DraftModel, first.Server.Method, first.Model), family...)
 			continue
 		}
@@ -247,7 +271,9 @@ type loadAxis struct {
 	at                                 func(specdecode.Level) float64 // 0 for a level of the other sort
 }
 
-func (a loadAxis) chart(c Chart, loads []run, of func(*report.Entry, specdecode.Level) (*float64, *stats.Interval)) Chart {
+func (a loadAxis) chart(
+	c Chart, loads []run, of func(*report.Entry, specdecode.Level) (*float64, *stats.Interval),
+) Chart {
 	c.xLabel, c.logX = a.label, true
 	return c.with(loads, 1, func(e *report.Entry) (points []point) {
 		for _, level := range e.Levels {
@@ -261,20 +287,25 @@ func (a loadAxis) chart(c Chart, loads []run, of func(*report.Entry, specdecode.
 }
 
 func (a loadAxis) speedup(loads []run) Chart {
-	return a.chart(Chart{Name: a.speedupName, Title: "Speedup against " + a.speedupName, yLabel: "speedup of one stream",
-		fitted: true, breakEven: true, Caption: "Speculation stops paying where a line falls below the dashed one." + intervalNote}, loads,
-		func(e *report.Entry, level specdecode.Level) (*float64, *stats.Interval) {
-			change := e.ChangeAt(level)
-			return change.Speedup, change.CI.Speedup
-		})
+	c := Chart{
+		Name: a.speedupName, Title: "Speedup against " + a.speedupName, yLabel: "speedup of one stream",
+		fitted: true, breakEven: true,
+		Caption: "Speculation stops paying where a line falls below the dashed one." + intervalNote,
+	}
+	return a.chart(c, loads, func(e *report.Entry, level specdecode.Level) (*float64, *stats.Interval) {
+		change := e.ChangeAt(level)
+		return change.Speedup, change.CI.Speedup
+	})
 }
 
 func (a loadAxis) throughput(loads []run) Chart {
-	return a.chart(Chart{Name: a.throughputName, Title: "Throughput against " + a.speedupName, yLabel: "the whole server's tokens/s",
-		Caption: "Output tokens over the duration of each level."}, loads,
-		func(_ *report.Entry, level specdecode.Level) (*float64, *stats.Interval) {
-			return level.OutputTokensPerS, nil
-		})
+	c := Chart{
+		Name: a.throughputName, Title: "Throughput against " + a.speedupName, yLabel: "the whole server's tokens/s",
+		Caption: "Output tokens over the duration of each level.",
+	}
+	return a.chart(c, loads, func(_ *report.Entry, level specdecode.Level) (*float64, *stats.Interval) {
+		return level.OutputTokensPerS, nil
+	})
 }
 
 func trend(c Chart, trends [][]*report.Entry, of func(*report.Entry) (*float64, *stats.Interval)) Chart {
@@ -294,9 +325,11 @@ func trend(c Chart, trends [][]*report.Entry, of func(*report.Entry) (*float64, 
 }
 
 func acceptanceTrend(trends [][]*report.Entry) Chart {
-	trends = slices.DeleteFunc(slices.Clone(trends), func(nights []*report.Entry) bool { return !nights[0].Speculated() })
+	plain := func(nights []*report.Entry) bool { return !nights[0].Speculated() }
+	trends = slices.DeleteFunc(slices.Clone(trends), plain)
 	return trend(Chart{Name: "trend", Title: "Acceptance over time", yLabel: "tokens per step",
-		Caption: "Whiskers show the spread over prompts. Every run has the same prompts, so a smaller step in the line can still be real."}, trends,
+		Caption: "Whiskers show the spread over prompts. " +
+			"Every run has the same prompts, so a smaller step in the line can still be real."}, trends,
 		func(e *report.Entry) (*float64, *stats.Interval) {
 			return e.Overall.TokensPerStep, e.Overall.CI.TokensPerStep
 		})

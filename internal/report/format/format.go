@@ -48,7 +48,9 @@ var All = []Format{
 	{Name: "svg", Figures: true, Render: drawing(figure.WriteSVG, "with")},
 	{Name: "pdf", Figures: true, Binary: true, Render: drawing(figure.WritePDF, "with a page for each of")},
 	{Name: "html", Alias: "htm", Render: stream(page.Write)},
-	{Name: "json", OneFile: true, Unescaped: true, Render: stream(func(w io.Writer, s *report.Study) error { return s.Entries()[0].Encode(w) })},
+	{Name: "json", OneFile: true, Unescaped: true, Render: stream(func(w io.Writer, s *report.Study) error {
+		return s.Entries()[0].Encode(w)
+	})},
 	{Name: "prom", Render: stream(func(w io.Writer, s *report.Study) error { return report.WriteProm(w, s.Files()) })},
 }
 
@@ -104,7 +106,8 @@ func drawing(draw func(io.Writer, []figure.Chart) error, holding string) rendere
 		case i >= 0:
 			charts = charts[i : i+1]
 		case o.Figure != "":
-			return out, fmt.Errorf("these files do not support the figure %q, which needs %s. They support: %s", o.Figure, figure.Needs(o.Figure), list)
+			return out, fmt.Errorf("these files do not support the figure %q, which needs %s. They support: %s",
+				o.Figure, figure.Needs(o.Figure), list)
 		default:
 			out.Contents = fmt.Sprintf(", %s: %s. --figure NAME gives one", holding, list)
 		}

@@ -56,11 +56,13 @@ func Write(w io.Writer, s *report.Study) error {
 	c := content{
 		Title: s.Title(), Verdict: s.Verdict(), Warnings: s.Warnings(), Methods: s.Methods(),
 		// Should escaping ever fail, the browser still runs only our script and fetches nothing.
-		Policy: fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s", hashSource(style), hashSource(script)),
-		Style:  template.CSS(style), Script: template.JS(script),
+		Policy: fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s",
+			hashSource(style), hashSource(script)),
+		Style: template.CSS(style), Script: template.JS(script),
 	}
 	const categoriesAcross = 5
-	if c.Tables, c.Details = s.Tables(categoriesAcross); len(c.Tables) == 0 {
+	c.Tables, c.Details = s.Tables(categoriesAcross)
+	if len(c.Tables) == 0 {
 		c.Tables, c.Details = c.Details, nil
 	}
 	for _, chart := range figure.Charts(s) {
@@ -68,10 +70,12 @@ func Write(w io.Writer, s *report.Study) error {
 		if err := figure.WriteSVG(&svg, []figure.Chart{chart}); err != nil {
 			return err
 		}
-		c.Figures = append(c.Figures, picture{chart, template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg.Bytes()))})
+		image := "data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg.Bytes())
+		c.Figures = append(c.Figures, picture{chart, template.URL(image)})
 	}
 	for _, e := range baselinesLast(s.Featured()) {
-		if c.Redacted = c.Redacted || e.Redacted; !e.Redacted && len(e.Records) > 0 {
+		c.Redacted = c.Redacted || e.Redacted
+		if !e.Redacted && len(e.Records) > 0 {
 			c.Runs = append(c.Runs, newRun(e))
 		}
 	}

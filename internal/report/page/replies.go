@@ -46,14 +46,18 @@ func newRun(e *report.Entry) run {
 	}
 	out, categoryAt := run{Label: e.Label}, map[string]int{}
 	for i, name := range e.CategoryNames() {
-		out.Categories, categoryAt[name] = append(out.Categories, report.OneLine(name)), i
+		out.Categories = append(out.Categories, report.OneLine(name))
+		categoryAt[name] = i
 	}
 	rankedBy, score := ranking(e)
 	unshaded := 0
 	for i := range e.Records {
 		record, summary := &e.Records[i], specdecode.Summarize(e.Records[i:i+1])
-		r := reply{Name: report.OneLine(record.Name()), Category: categoryAt[record.Category], Score: score(summary), Flags: record.Flags,
-			Facts: facts(record, summary), Prompt: report.Printable(e.Asked(record)), Fork: forkSentence(record, forks[i])}
+		r := reply{
+			Name: report.OneLine(record.Name()), Category: categoryAt[record.Category], Score: score(summary),
+			Flags: record.Flags, Facts: facts(record, summary),
+			Prompt: report.Printable(e.Asked(record)), Fork: forkSentence(record, forks[i]),
+		}
 		spans := record.Spans()
 		if !e.Speculated() {
 			spans = []specdecode.Span{{Bytes: len(record.Output())}}
@@ -65,10 +69,12 @@ func newRun(e *report.Entry) run {
 	}
 	notes := []string{"Worst means lowest in " + rankedBy + "."}
 	if unshaded > 0 {
-		notes = append(notes, fmt.Sprintf("%d of %d replies are not shaded, since the file does not show which text came in which step.", unshaded, len(e.Records)))
+		notes = append(notes, fmt.Sprintf("%d of %d replies are not shaded, "+
+			"since the file does not show which text came in which step.", unshaded, len(e.Records)))
 	}
 	if e.Overall.StepsSource == specdecode.FromStream && e.Speculated() {
-		notes = append(notes, "Steps were counted from the stream: where it merged two, a token of the target's is shaded as a draft.")
+		notes = append(notes,
+			"Steps were counted from the stream: where it merged two, a token of the target's is shaded as a draft.")
 	}
 	out.Note = strings.TrimSpace(strings.Join(append(notes, e.OutputsSentence()), " "))
 	return out
@@ -141,7 +147,8 @@ func pieces(r *specdecode.Record, spans []specdecode.Span, fork *compare.Fork) (
 	reasoning, answer := r.Parts()
 	output, answerAt, forkAt := reasoning+answer, -1, -1
 	if reasoning != "" {
-		if add(partHeading, "reasoning"); answer != "" {
+		add(partHeading, "reasoning")
+		if answer != "" {
 			answerAt = len(reasoning)
 		}
 	}
