@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,6 +18,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"speceval/internal/experiment"
+	"speceval/internal/result"
 )
 
 func main() {
@@ -101,4 +104,21 @@ func flagsFirst(app *cli.App, args []string) []string {
 		}
 	}
 	return slices.Concat(flags, []string{"--"}, names)
+}
+
+// version is set by the release build.
+var version string
+
+func buildProvenance() result.Provenance {
+	p := result.Provenance{Version: version, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		p.Version = cmp.Or(p.Version, info.Main.Version)
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				p.Revision = setting.Value
+			}
+		}
+	}
+	p.Version = cmp.Or(p.Version, "(devel)")
+	return p
 }

@@ -39,13 +39,20 @@ type foreignError struct{ evidence string }
 
 func (e foreignError) Error() string { return e.evidence + ": another client is using it" }
 
-// snapshot reads the counters, and checks that they carry on from the last reading.
-func (a *auditor) snapshot(ctx context.Context) ([]scrape.Snapshot, error) {
+// readSince reads the counters, and gives their change since an earlier reading.
+func (a *auditor) readSince(ctx context.Context, before []scrape.Snapshot) ([]scrape.Snapshot, scrape.Delta, error) {
 	now, err := scrape.ReadAll(ctx, a.endpoints)
 	if err != nil {
-		return nil, err
+		return nil, scrape.Delta{}, err
 	}
-	if _, err := scrape.Diff(a.last, now); err != nil {
+	delta, err := scrape.Diff(before, now)
+	return now, delta, err
+}
+
+// snapshot reads the counters, and checks that they carry on from the last reading.
+func (a *auditor) snapshot(ctx context.Context) ([]scrape.Snapshot, error) {
+	now, _, err := a.readSince(ctx, a.last)
+	if err != nil {
 		return nil, err
 	}
 	a.last = now
@@ -58,11 +65,7 @@ func (a *auditor) settle(ctx context.Context, before []scrape.Snapshot, ours usa
 	start := time.Now()
 	var previous *scrape.Delta
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		after, err := scrape.ReadAll(ctx, a.endpoints)
-		if err != nil {
-			return nil, err
-		}
-		delta, err := scrape.Diff(before, after)
+		after, delta, err := a.readSince(ctx, before)
 		if err != nil {
 			return nil, err
 		}
@@ -165,12 +168,9 @@ func (a *auditor) awaitQuiet(ctx context.Context) {
 		if sleep(ctx, a.Patience.Gauge) != nil {
 			return
 		}
-		var after []scrape.Snapshot
-		if after, err = scrape.ReadAll(ctx, a.endpoints); err != nil {
-			return // the next attempt reports it
-		}
-		if delta, err := scrape.Diff(before, after); err != nil || (!delta.Busy() && ahead(delta, usage{}) == "") {
-			return
+		after, delta, err := a.readSince(ctx, before)
+		if err != nil || (!delta.Busy() && ahead(delta, usage{}) == "") {
+			return // the next attempt reports any error
 		}
 		before = after
 		if first {

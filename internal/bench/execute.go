@@ -230,3 +230,12 @@ func newOutcome(q client.Question, sent time.Time, reply *client.Reply, counted 
 		Started: sent.UTC().Truncate(time.Millisecond), Code: codeFor(err), Reason: err.Error(),
 	}}
 }
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

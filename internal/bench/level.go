@@ -3,9 +3,11 @@ package bench
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
+	mathrand "math/rand/v2"
 	"slices"
 
 	"speceval/internal/client"
@@ -143,4 +145,18 @@ func (d Driver) account(ctx context.Context, t *levelTally, whole span) error {
 		d.seen.add(specdecode.Record{Spec: t.Work.Spec, Steps: t.Work.Steps})
 	}
 	return nil
+}
+
+// uncached keeps a repeated prompt from the prefix cache: by a salt, or where the engine takes none, by a
+// random start. Single letters are one token each, so its length does not vary.
+func (s *Server) uncached(p prompts.Prompt) client.Question {
+	if s.Client.Engine.IsolatesCache() {
+		return client.Question{Prompt: p, Salt: rand.Text()}
+	}
+	const letters = 6
+	var tag []byte
+	for range letters {
+		tag = append(tag, byte('a'+mathrand.IntN(26)), ' ')
+	}
+	return client.Question{Prompt: p.WithPrefix(string(tag[:len(tag)-1]) + "\n")}
 }

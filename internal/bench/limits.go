@@ -6,19 +6,19 @@ import (
 	"speceval/specdecode"
 )
 
-// evidence is what the server has been seen to supply.
-type evidence struct{ replies, accepted, tau, positions, steps, rivals, decode, buffered bool }
+// supplied is which kinds of figure the server's replies have had so far.
+type supplied struct{ replies, accepted, tau, positions, steps, rivals, decode, buffered bool }
 
-func (e *evidence) add(r specdecode.Record) {
-	e.replies = true
-	e.steps = e.steps || r.Steps != nil
-	e.decode = e.decode || r.DecodeTokens != nil
-	e.buffered = e.buffered || r.Has(specdecode.BufferedStream)
-	e.rivals = e.rivals || r.Rivals != nil
+func (seen *supplied) add(r specdecode.Record) {
+	seen.replies = true
+	seen.steps = seen.steps || r.Steps != nil
+	seen.decode = seen.decode || r.DecodeTokens != nil
+	seen.buffered = seen.buffered || r.Has(specdecode.BufferedStream)
+	seen.rivals = seen.rivals || r.Rivals != nil
 	if r.Drafted() {
-		e.accepted = true
-		e.tau = e.tau || r.Spec.Drafts != nil
-		e.positions = e.positions || r.Spec.Histogram() != nil
+		seen.accepted = true
+		seen.tau = seen.tau || r.Spec.Drafts != nil
+		seen.positions = seen.positions || r.Spec.Histogram() != nil
 	}
 }
 

@@ -80,8 +80,8 @@ func (d Driver) retry(
 	for attempt := 1; ; attempt++ {
 		o := d.askAlone(ctx, j, *q)
 		_, changed := errors.AsType[ChangedError](o.err)
-		hopeless := changed || client.Rejected(o.err) || errors.Is(o.err, scrape.ErrReplicas)
-		if o.err == nil || ctx.Err() != nil || hopeless {
+		permanent := changed || client.Rejected(o.err) || errors.Is(o.err, scrape.ErrReplicas)
+		if o.err == nil || ctx.Err() != nil || permanent {
 			return o.record, o.err
 		}
 		if attempt == attempts {

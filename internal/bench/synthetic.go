@@ -2,28 +2,12 @@ package bench
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"math"
-	mathrand "math/rand/v2"
 
 	"speceval/internal/client"
 	"speceval/prompts"
 )
-
-// uncached keeps a repeated prompt from the prefix cache: by a salt, or where the engine takes none, by a
-// random start. Single letters are one token each, so its length does not vary.
-func (s *Server) uncached(p prompts.Prompt) client.Question {
-	if s.Client.Engine.IsolatesCache() {
-		return client.Question{Prompt: p, Salt: rand.Text()}
-	}
-	const letters = 6
-	var tag []byte
-	for range letters {
-		tag = append(tag, byte('a'+mathrand.IntN(26)), ' ')
-	}
-	return client.Question{Prompt: p.WithPrefix(string(tag[:len(tag)-1]) + "\n")}
-}
 
 // Synthesize makes prompts that have the given length within 1%, chat template included. extend
 // adds what the user wants in each.
