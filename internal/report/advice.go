@@ -38,13 +38,13 @@ func (a Advice) summary() string {
 	if a.BestK == nil {
 		return a.breakEvenSummary()
 	}
-	rivals := slices.DeleteFunc(slices.Clone(a.PlausibleK), func(k int) bool { return k == 0 || k == *a.BestK })
+	others := slices.DeleteFunc(slices.Clone(a.PlausibleK), func(k int) bool { return k == 0 || k == *a.BestK })
 	if *a.BestK == 0 {
 		closest := fastest(a.Candidates)
 		text := fmt.Sprintf("Do not speculate with this drafter: its best is k=%d, at %s.",
 			closest.K, speedWords(closest))
-		if len(rivals) > 0 {
-			text += fmt.Sprintf(" A gain at k=%s is not ruled out.", a.spans(rivals))
+		if len(others) > 0 {
+			text += fmt.Sprintf(" A gain at k=%s is not ruled out.", a.ranges(others))
 		}
 		return text
 	}
@@ -57,8 +57,8 @@ func (a Advice) summary() string {
 	} else if !a.BaselineEstimated {
 		text = fmt.Sprintf("Use k=%d: it gave %s.", best.K, speedWords(best))
 	}
-	if len(rivals) > 0 {
-		text += fmt.Sprintf(" The best could also be k=%s.", a.spans(rivals))
+	if len(others) > 0 {
+		text += fmt.Sprintf(" The best could also be k=%s.", a.ranges(others))
 	}
 	if slices.Contains(a.PlausibleK, 0) {
 		text += " The gain is not certain: " + a.surerBy() + "."

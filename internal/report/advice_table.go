@@ -90,7 +90,7 @@ func (a Advice) categoryTable() Table {
 			best := cmp.Or(c.At(*c.BestK), &advise.Prediction{})
 			overall := cmp.Or(c.At(*a.BestK), &advise.Prediction{})
 			row = append(row, countCell(*c.BestK), figureCell(best.TokensPerStep, best.CI.TokensPerStep, 2),
-				ratioCell(best.Speedup, best.CI.Speedup, 0), textCell(a.spans(c.PlausibleK)),
+				ratioCell(best.Speedup, best.CI.Speedup, 0), textCell(a.ranges(c.PlausibleK)),
 				ratioCell(overall.Speedup, overall.CI.Speedup, 0))
 		}
 		cells := make([]Cell, len(t.Columns)) // a row may have fewer figures than there are columns, or more
@@ -100,8 +100,8 @@ func (a Advice) categoryTable() Table {
 	return t.withoutEmptyColumns()
 }
 
-// spans writes rising draft lengths briefly, as "1 to 4, 6". Lengths that were not tried break no span.
-func (a Advice) spans(ks []int) string {
+// ranges writes rising draft lengths briefly, as "1 to 4, 6". Lengths that were not tried break no range.
+func (a Advice) ranges(ks []int) string {
 	place := func(k int) int {
 		return slices.IndexFunc(a.Candidates, func(p advise.Prediction) bool { return p.K == k })
 	}

@@ -10,7 +10,6 @@ import (
 
 	"speceval/specdecode"
 	"speceval/specdecode/compare"
-	"speceval/specdecode/stats"
 )
 
 func (c *Candidate) legend() string {
@@ -60,23 +59,6 @@ func causeCells(candidate *compare.Candidate, c compare.Change) []Cell {
 		ratioCell(c.StepTimeRatio, c.CI.StepTimeRatio, noise), ratioCell(c.TTFTRatio, c.CI.TTFTRatio, noise),
 		ratioCell(c.LengthRatio, c.CI.LengthRatio, 0),
 	}
-}
-
-// ratioCell puts the neutral mark on a change that the data cannot support.
-func ratioCell(ratio *float64, interval *stats.Interval, noise float64) Cell {
-	return markedCell(ratio, interval, stats.Significant(ratio, interval, noise))
-}
-
-func markedCell(ratio *float64, interval *stats.Interval, supported bool) Cell {
-	cell := figureCell(ratio, interval, 2)
-	if ratio == nil {
-		return cell
-	}
-	cell.Text += "x"
-	if !supported {
-		cell.Text = "~" + cell.Text
-	}
-	return cell
 }
 
 // forkTable shows the forks that most need a look.

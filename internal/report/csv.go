@@ -121,21 +121,20 @@ func (s *Study) ByCategory() Table {
 		r.figure("decode_speedup", change.DecodeSpeedup, change.CI.DecodeSpeedup)
 		t.addTidy(r)
 	}
-	total := Scope{Label: overallLabel, overall: true}
 	for _, e := range s.Runs {
 		for _, name := range e.CategoryNames() {
 			summary, change := e.In(Scope{category: name})
 			add(e, specdecode.Level{}, Scope{Label: name}, summary, change)
 		}
-		summary, change := e.In(total)
-		add(e, specdecode.Level{}, total, summary, change)
+		summary, change := e.In(overallScope)
+		add(e, specdecode.Level{}, overallScope, summary, change)
 	}
 	for _, e := range s.Loads {
 		for _, level := range e.Levels {
 			for _, name := range slices.Sorted(maps.Keys(level.Categories)) {
 				add(e, specdecode.Level{Load: level.Load}, Scope{Label: name}, level.Categories[name], compare.Change{})
 			}
-			add(e, level, total, levelSummary(level), e.ChangeAt(level))
+			add(e, level, overallScope, levelSummary(level), e.ChangeAt(level))
 		}
 	}
 	return t

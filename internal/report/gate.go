@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"speceval/internal/result"
@@ -119,11 +120,8 @@ func percentChange(ratio float64) string {
 func (g Gate) conclusion(reasons []specdecode.Check) []string {
 	if g.Verdict == specdecode.Pass {
 		text := "PASS: no check is past its limit"
-		for _, check := range g.Checks {
-			if check.Estimate != nil {
-				text = "PASS: " + check.Message
-				break
-			}
+		if i := slices.IndexFunc(g.Checks, func(c specdecode.Check) bool { return c.Estimate != nil }); i >= 0 {
+			text = "PASS: " + g.Checks[i].Message
 		}
 		if g.PromptsUsed < g.BaselinePrompts {
 			percent := 100 * float64(g.TokensUsed) / float64(g.BaselineTokens)

@@ -59,10 +59,7 @@ func (c Cell) markdown() string {
 	if c.Bold && text != "" {
 		text = "**" + text + "**"
 	}
-	if c.Margin != "" {
-		text += " ±" + c.Margin
-	}
-	return text
+	return text + plusMinus(c.Margin)
 }
 
 // Markdown keeps the warnings with the tables, for when they are pasted elsewhere.

@@ -75,7 +75,7 @@ func (e *Entry) serverPhrase() string {
 // drafterSentences gives each drafter with all its draft lengths.
 func drafterSentences(entries []*Entry) []string {
 	drafter := func(e *Entry) string {
-		if !e.Speculated() || (e.setup() == "" && e.Server.DraftModel == "") {
+		if !e.Speculated() || (e.drafting() == "" && e.Server.DraftModel == "") {
 			return ""
 		}
 		text := "Speculation used"

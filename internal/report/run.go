@@ -3,12 +3,10 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"speceval/internal/result"
 	"speceval/specdecode"
-	"speceval/specdecode/stats"
 )
 
 // RunTable joins speed and acceptance by category, and ends in what they mean.
@@ -17,7 +15,7 @@ func RunTable(f *result.File) Table {
 		Title: Describe(f) + ": " + promptsUsed(f),
 		Columns: []Column{{Title: "category", Words: true}, {Title: "prompts"}, {Title: "tokens/s"}, {Title: "tau"},
 			{Title: "tokens/step"}, {Title: "step ms"}, {Title: "accepted by position", Words: true}},
-		Notes: []string{meaning(f)},
+		Notes: []string{runConclusion(f)},
 	}
 	// Without tau there is room for the rate, which may be all that the engine gives.
 	withRate := f.Overall.Tau == nil
@@ -49,26 +47,6 @@ func categoryLabel(name string) string {
 		return `"all"`
 	}
 	return name
-}
-
-// positionsCell has intervals while they fit a line, and say something about a share.
-func positionsCell(shares []float64, intervals []stats.Interval) Cell {
-	const mostWithIntervals, most = 3, 6
-	withIntervals := len(shares) <= mostWithIntervals && len(intervals) == len(shares) &&
-		!slices.ContainsFunc(intervals, func(i stats.Interval) bool { return i.HalfWidth() > 0.99 })
-	var parts []string
-	for i, share := range shares {
-		switch {
-		case withIntervals:
-			margin := strings.TrimPrefix(fmt.Sprintf("%.2f", intervals[i].HalfWidth()), "0")
-			parts = append(parts, fmt.Sprintf("%.2f±%s", share, margin))
-		case len(shares) <= most || i < most-2 || i == len(shares)-1:
-			parts = append(parts, fmt.Sprintf("%.2f", share))
-		case i == most-2:
-			parts = append(parts, "...")
-		}
-	}
-	return textCell(strings.Join(parts, " "))
 }
 
 // Describe names the model and the server that a file measured.
@@ -111,8 +89,8 @@ func promptsUsed(f *result.File) string {
 	return text
 }
 
-// meaning is the one sentence that the user came for.
-func meaning(f *result.File) string {
+// runConclusion is the one sentence that the user came for.
+func runConclusion(f *result.File) string {
 	s := f.Overall
 	off := f.Setup().Speculation == specdecode.SpeculationOff
 	switch {

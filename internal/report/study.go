@@ -36,11 +36,11 @@ type Entry struct {
 func NewStudy(files []*result.File, baseline *result.File) *Study {
 	s := &Study{Runs: entriesOf(result.KindRun, files, baseline), Loads: entriesOf(result.KindLoad, files, baseline)}
 	for _, trend := range history.Trends(runsOf(s.Runs)) {
-		var nights []*Entry
+		var runs []*Entry
 		for _, i := range trend {
-			nights = append(nights, s.Runs[i])
+			runs = append(runs, s.Runs[i])
 		}
-		s.Trends = append(s.Trends, nights)
+		s.Trends = append(s.Trends, runs)
 	}
 	return s
 }
@@ -63,12 +63,12 @@ func entriesOf(kind result.Kind, files []*result.File, given *result.File) []*En
 		}
 	}
 	var ordered []*Entry
-	for _, family := range stats.GroupBy(entries, func(e *Entry) *result.File { return e.baseline }) {
-		if i := slices.IndexFunc(family, func(e *Entry) bool { return e.File == e.baseline }); i >= 0 {
-			family[i].IsBaseline = len(family) > 1
-			family = slices.Concat(family[i:i+1], family[:i], family[i+1:])
+	for _, group := range stats.GroupBy(entries, func(e *Entry) *result.File { return e.baseline }) {
+		if i := slices.IndexFunc(group, func(e *Entry) bool { return e.File == e.baseline }); i >= 0 {
+			group[i].IsBaseline = len(group) > 1
+			group = slices.Concat(group[i:i+1], group[:i], group[i+1:])
 		}
-		ordered = append(ordered, family...)
+		ordered = append(ordered, group...)
 	}
 	assignLabels(ordered)
 	return ordered
@@ -104,8 +104,8 @@ func (e *Entry) setAgainst(baseline *Entry) {
 	}
 }
 
-// families splits the runs by their baseline. Only within a family is one run better than another.
-func (s *Study) families() [][]*Entry {
+// byBaseline groups the runs. Only within a group is one run better than another.
+func (s *Study) byBaseline() [][]*Entry {
 	return stats.GroupBy(s.Runs, func(e *Entry) *result.File { return e.baseline })
 }
 
@@ -141,8 +141,8 @@ const MostFeatured = 6
 // Featured is the runs that are shown in detail: of a trend only the latest, and no more than MostFeatured.
 func (s *Study) Featured() []*Entry {
 	var earlier, featured []*Entry
-	for _, nights := range s.Trends {
-		earlier = append(earlier, nights[:len(nights)-1]...)
+	for _, runs := range s.Trends {
+		earlier = append(earlier, runs[:len(runs)-1]...)
 	}
 	room := MostFeatured
 	for _, e := range s.Runs {
@@ -163,6 +163,8 @@ type Scope struct {
 	overall  bool
 }
 
+var overallScope = Scope{Label: overallLabel, overall: true}
+
 // Scopes is the runs' categories, unless there is only one, and then their total.
 func Scopes(runs []*Entry) []Scope {
 	var all []string
@@ -175,7 +177,7 @@ func Scopes(runs []*Entry) []Scope {
 			scopes = append(scopes, Scope{Label: OneLine(cmp.Or(categoryLabel(group[0]), `""`)), category: group[0]})
 		}
 	}
-	return append(scopes, Scope{Label: overallLabel, overall: true})
+	return append(scopes, overallScope)
 }
 
 // In gives a run's figures, and its change from the baseline. What is unknown is absent from them.

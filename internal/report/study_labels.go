@@ -11,8 +11,8 @@ import (
 	"speceval/internal/result"
 )
 
-// setup is how the server speculated, as far as it said.
-func (e *Entry) setup() string {
+// drafting is how the server speculated, as far as it said.
+func (e *Entry) drafting() string {
 	switch {
 	case !e.Speculated():
 		return "no speculation"
@@ -36,9 +36,9 @@ func assignLabels(entries []*Entry) {
 	for _, naming := range []func(e *Entry) string{
 		func(e *Entry) string {
 			if oneModel {
-				return cmp.Or(e.setup(), stem(e))
+				return cmp.Or(e.drafting(), stem(e))
 			}
-			return path.Base(e.Model) + ", " + cmp.Or(e.setup(), stem(e))
+			return path.Base(e.Model) + ", " + cmp.Or(e.drafting(), stem(e))
 		},
 		stem,
 		func(e *Entry) string { return filepath.Join(filepath.Base(filepath.Dir(e.Path)), stem(e)) },
@@ -60,4 +60,4 @@ func assignLabels(entries []*Entry) {
 }
 
 // TrendName is what the runs of a trend have in common.
-func TrendName(nights []*Entry) string { return OneLine(cmp.Or(nights[0].setup(), nights[0].Model)) }
+func TrendName(runs []*Entry) string { return OneLine(cmp.Or(runs[0].drafting(), runs[0].Model)) }

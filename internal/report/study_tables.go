@@ -89,7 +89,7 @@ func (e *Entry) acceptanceTable() Table {
 	return t.withoutEmptyColumns()
 }
 
-func (c Cell) inWords() string { return strings.TrimSuffix(c.Text+" ±"+c.Margin, " ±") }
+func (c Cell) inWords() string { return c.Text + plusMinus(c.Margin) }
 
 func curveCell(values []float64, intervals []stats.Interval, i int) Cell {
 	return figureCell(element(values, i), element(intervals, i), 2)
@@ -148,7 +148,7 @@ func (s *Study) overviewTable() Table {
 		Notes: []string{s.legend()},
 	}
 	for _, e := range s.Runs {
-		o, change := e.In(Scope{overall: true})
+		o, change := e.In(overallScope)
 		t.addRow(textCell(e.Label), countCell(o.Prompts), figureCell(o.TokensPerS, o.CI.TokensPerS, 1),
 			s.speedupCell(e, o, change), figureCell(o.Tau, o.CI.Tau, 2),
 			figureCell(o.TokensPerStep, o.CI.TokensPerStep, 2), figureCell(o.StepMS, o.CI.StepMS, 1))
@@ -207,14 +207,14 @@ func (s *Study) categoryTables(mostAcross int) []Table {
 	return tables
 }
 
-// boldLargest marks each family's best, in a table that has a row for each run. It goes by the
+// boldLargest marks the best of the runs that share a baseline, in a table with a row for each run. It goes by the
 // figures as printed, so that two which look equal are marked alike. A run with an objection is never the best.
 func (s *Study) boldLargest(t Table, columns ...int) {
 	for _, column := range columns {
 		rows := t.Rows
-		for _, family := range s.families() {
+		for _, group := range s.byBaseline() {
 			values, largest := map[int]float64{}, 0.0
-			for i, e := range family {
+			for i, e := range group {
 				value, err := strconv.ParseFloat(strings.Trim(rows[i][column].Text, "~x"), 64)
 				if err == nil && (e.Change == nil || e.Change.Objection == "") {
 					values[i] = value
@@ -224,7 +224,7 @@ func (s *Study) boldLargest(t Table, columns ...int) {
 			for i, value := range values {
 				rows[i][column].Bold = len(values) > 1 && value == largest
 			}
-			rows = rows[len(family):]
+			rows = rows[len(group):]
 		}
 	}
 }

@@ -33,13 +33,13 @@ func distinct(entries []*Entry, of func(*Entry) string) []string {
 // Verdict is what the files show, with the main finding first.
 func (s *Study) Verdict() []string {
 	var sentences []string
-	for _, nights := range s.Trends {
-		sentences = append(sentences, trendSentence(nights))
+	for _, runs := range s.Trends {
+		sentences = append(sentences, trendSentence(runs))
 	}
 	featured := s.Featured()
 	if len(sentences) == 0 {
-		for _, family := range s.families() {
-			sentences = append(sentences, ranking(family)...)
+		for _, group := range s.byBaseline() {
+			sentences = append(sentences, rankSentences(group)...)
 		}
 	}
 	for _, e := range slices.Concat(featured, s.Loads) {
@@ -63,10 +63,10 @@ func (s *Study) Verdict() []string {
 	return sentences
 }
 
-// ranking is a sentence if there are several candidates.
-func ranking(family []*Entry) []string {
+// rankSentences is a sentence if there are several candidates.
+func rankSentences(group []*Entry) []string {
 	var candidates []*compare.Candidate
-	for _, e := range family {
+	for _, e := range group {
 		if e.Change != nil {
 			candidate := *e.Change.Candidate
 			candidate.Name = e.Label
@@ -84,7 +84,7 @@ func (e *Entry) finding() string {
 	case e.Change != nil:
 		return e.Change.Summary
 	case e.Overall != nil:
-		return meaning(e.File)
+		return runConclusion(e.File)
 	}
 	return cmp.Or(strings.Join(levelsTable(e.File).Notes, " "), "No request has finished.")
 }
@@ -108,8 +108,8 @@ func (e *Entry) OutputsSentence() string {
 	return outputsSentence(*e.Change.Outputs, e.baseline)
 }
 
-func trendSentence(nights []*Entry) string {
-	first, last := nights[0], nights[len(nights)-1]
+func trendSentence(runs []*Entry) string {
+	first, last := runs[0], runs[len(runs)-1]
 	var moves []string
 	move := func(format string, from, to *float64) {
 		if from != nil && to != nil {
@@ -121,5 +121,5 @@ func trendSentence(nights []*Entry) string {
 	}
 	move("tokens/s went from %.1f to %.1f", first.Overall.TokensPerS, last.Overall.TokensPerS)
 	return fmt.Sprintf("%s: over %d runs from %s to %s, %s.",
-		TrendName(nights), len(nights), history.Day(first.run), history.Day(last.run), strings.Join(moves, " and "))
+		TrendName(runs), len(runs), history.Day(first.run), history.Day(last.run), strings.Join(moves, " and "))
 }

@@ -55,6 +55,14 @@ type Cell struct {
 	Bold   bool
 }
 
+// plusMinus is the margin as it follows a figure, or is empty.
+func plusMinus(margin string) string {
+	if margin == "" {
+		return ""
+	}
+	return " ±" + margin
+}
+
 func (t *Table) addRow(cells ...Cell) { t.Rows = append(t.Rows, cells) }
 
 func textCell(text string) Cell { return Cell{Text: text} }
@@ -71,6 +79,43 @@ func figureCell(value *float64, interval *stats.Interval, decimals int) Cell {
 		cell.Margin = fmt.Sprintf("%.*f", decimals, interval.HalfWidth())
 	}
 	return cell
+}
+
+// ratioCell puts the neutral mark on a change that the data cannot support.
+func ratioCell(ratio *float64, interval *stats.Interval, noise float64) Cell {
+	return markedCell(ratio, interval, stats.Significant(ratio, interval, noise))
+}
+
+func markedCell(ratio *float64, interval *stats.Interval, supported bool) Cell {
+	cell := figureCell(ratio, interval, 2)
+	if ratio == nil {
+		return cell
+	}
+	cell.Text += "x"
+	if !supported {
+		cell.Text = "~" + cell.Text
+	}
+	return cell
+}
+
+// positionsCell leaves out intervals that would not fit a line, or are too wide to say anything of a share.
+func positionsCell(shares []float64, intervals []stats.Interval) Cell {
+	const mostWithIntervals, most = 3, 6
+	withIntervals := len(shares) <= mostWithIntervals && len(intervals) == len(shares) &&
+		!slices.ContainsFunc(intervals, func(i stats.Interval) bool { return i.HalfWidth() > 0.99 })
+	var parts []string
+	for i, share := range shares {
+		switch {
+		case withIntervals:
+			margin := strings.TrimPrefix(fmt.Sprintf("%.2f", intervals[i].HalfWidth()), "0")
+			parts = append(parts, fmt.Sprintf("%.2f±%s", share, margin))
+		case len(shares) <= most || i < most-2 || i == len(shares)-1:
+			parts = append(parts, fmt.Sprintf("%.2f", share))
+		case i == most-2:
+			parts = append(parts, "...")
+		}
+	}
+	return textCell(strings.Join(parts, " "))
 }
 
 // WidestMargin is the room that a cell without a margin must leave, for a column's figures to line up.

@@ -88,20 +88,14 @@ func (t Table) Text() string {
 
 // textColumn gives a column's heading and cells at one width, with the "±" signs in line.
 func (t Table) textColumn(i int) []string {
-	marginWidth := 0
-	if widest := t.WidestMargin(i); widest != "" {
-		marginWidth = runewidth.StringWidth(" ±" + widest)
-	}
+	marginWidth := runewidth.StringWidth(plusMinus(t.WidestMargin(i)))
 	lines := []string{OneLine(t.Columns[i].heading())}
 	for _, row := range t.Rows {
-		text, margin := OneLine(row[i].Text), ""
+		text := OneLine(row[i].Text)
 		if text == "" && !t.Columns[i].Words {
 			text = "-"
 		}
-		if row[i].Margin != "" {
-			margin = " ±" + row[i].Margin
-		}
-		lines = append(lines, text+runewidth.FillRight(margin, marginWidth))
+		lines = append(lines, text+runewidth.FillRight(plusMinus(row[i].Margin), marginWidth))
 	}
 	width := 0
 	for _, line := range lines {

@@ -251,14 +251,14 @@ func speedupByK(entries []*report.Entry) Chart {
 	}
 	for len(entries) > 0 {
 		first := entries[0]
-		family := slices.DeleteFunc(slices.Clone(entries), func(e *report.Entry) bool { return !first.SameDrafter(e) })
+		group := slices.DeleteFunc(slices.Clone(entries), func(e *report.Entry) bool { return !first.SameDrafter(e) })
 		entries = slices.DeleteFunc(entries, first.SameDrafter)
 		sameK := func(a, b *report.Entry) bool { return a.Server.K == b.Server.K }
-		if len(slices.CompactFunc(slices.Clone(family), sameK)) == len(family) {
-			add(cmp.Or(first.Server.DraftModel, first.Server.Method, first.Model), family...)
+		if len(slices.CompactFunc(slices.Clone(group), sameK)) == len(group) {
+			add(cmp.Or(first.Server.DraftModel, first.Server.Method, first.Model), group...)
 			continue
 		}
-		for _, e := range family {
+		for _, e := range group {
 			add(e.Label, e)
 		}
 	}
@@ -310,14 +310,14 @@ func (a loadAxis) throughput(loads []run) Chart {
 
 func trend(c Chart, trends [][]*report.Entry, of func(*report.Entry) (*float64, *stats.Interval)) Chart {
 	c.fitted, c.xLabel = true, "date, UTC"
-	for i, nights := range trends {
+	for i, runs := range trends {
 		var points []point
-		for _, e := range nights {
+		for _, e := range runs {
 			value, interval := of(e)
 			points = known(points, float64(e.Provenance.Started.Unix()), value, interval)
 		}
 		if len(points) > 1 {
-			c.series = append(c.series, series{report.TrendName(nights), i, points})
+			c.series = append(c.series, series{report.TrendName(runs), i, points})
 		}
 	}
 	c.xTicks = ticksAt(c.series, func(x float64) string { return time.Unix(int64(x), 0).UTC().Format("Jan 2") })
@@ -325,7 +325,7 @@ func trend(c Chart, trends [][]*report.Entry, of func(*report.Entry) (*float64, 
 }
 
 func acceptanceTrend(trends [][]*report.Entry) Chart {
-	plain := func(nights []*report.Entry) bool { return !nights[0].Speculated() }
+	plain := func(runs []*report.Entry) bool { return !runs[0].Speculated() }
 	trends = slices.DeleteFunc(slices.Clone(trends), plain)
 	return trend(Chart{Name: "trend", Title: "Acceptance over time", yLabel: "tokens per step",
 		Caption: "Whiskers show the spread over prompts. " +

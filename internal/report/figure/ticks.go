@@ -58,7 +58,8 @@ func thinned(ticks []tick, place func(value float64) vg.Length) []tick {
 		for i := 0; i < len(ticks) && !touching; i += stride {
 			at, half := place(ticks[i].value), labelWidth(ticks[i].label)/2
 			kept = append(kept, ticks[i])
-			touching, free = at-half < free, at+half+gap
+			touching = at-half < free
+			free = at + half + gap
 		}
 		if !touching {
 			return kept
