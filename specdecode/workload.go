@@ -90,6 +90,9 @@ func (w Workload) settings(want Likeness) map[string]string {
 	}
 	flatten(flat, "", request)
 	flatten(flat, "", w.Arrivals)
+	if request.Seed != nil {
+		flat["seed"] = fmt.Sprint(*request.Seed) // it can have more digits than flatten keeps
+	}
 	return flat
 }
 

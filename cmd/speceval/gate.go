@@ -61,7 +61,7 @@ and 4 too few prompts to tell. Examples:
 }
 
 func (o *gateOptions) run(ctx context.Context, call invocation) error {
-	inputs := slices.Concat(o.baselines.Value(), call.args)
+	inputs := slices.Concat(o.baselines.Value(), call.args, []string{o.server.caCert})
 	labels, labelErr := parseLabels(o.labels.Value())
 	limits, limitErr := o.limits(call)
 	err := cmp.Or(labelErr, o.checkArguments(call), o.push.open(call, o.server), limitErr, o.checkOutputs(inputs))

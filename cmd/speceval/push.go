@@ -81,7 +81,7 @@ func (g *pushOptions) push(ctx context.Context, f *result.File) error {
 	// A complete run replaces its group, so that a figure it lacks does not linger. One that broke
 	// off replaces only its status, and leaves the last complete run's time and figures.
 	send := pusher.AddContext
-	if report.RanToEnd(f) {
+	if f.RanToEnd() {
 		send = pusher.PushContext
 	}
 	if err := send(ctx); err != nil {

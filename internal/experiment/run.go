@@ -33,6 +33,9 @@ func Run(ctx context.Context, spec Spec, notify func(Event)) (Result, error) {
 }
 
 func (e *experiment) run(ctx context.Context) error {
+	if len(e.Targets) == 0 || (e.Load != nil && (len(e.Targets) > 1 || e.Settings.Schedule == nil)) {
+		return errors.New("a Spec needs a target, and a load test exactly one and a schedule")
+	}
 	// The files are reserved first, so that a bad path costs no GPU time.
 	for _, target := range e.Targets {
 		r, err := newRecorder(target, e.Spec, e.notify)

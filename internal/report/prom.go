@@ -54,13 +54,6 @@ func PromFamilies(f *result.File) []*dto.MetricFamily {
 	return set.families()
 }
 
-// RanToEnd reports whether a result's figures belong in a time series. Those of a run that broke
-// off are of other prompts than last night's, and would read as a change in the server.
-func RanToEnd(f *result.File) bool {
-	ended := f.Status == result.Complete || f.Status == result.StoppedEarly
-	return ended && (f.Gate == nil || f.Gate.Verdict != specdecode.Invalid)
-}
-
 // gauges are metric families by name.
 type gauges map[string]*dto.MetricFamily
 
@@ -105,7 +98,7 @@ func (set gauges) families() []*dto.MetricFamily {
 }
 
 func (set gauges) addFile(f *result.File, labels PromLabels) {
-	set.addFlag("last_run_complete", "Whether the last run reached its end.", labels, RanToEnd(f))
+	set.addFlag("last_run_complete", "Whether the last run reached its end.", labels, f.RanToEnd())
 	set.addTime("last_run_start_timestamp_seconds", "When the last run began, complete or not.",
 		labels, f.Provenance.Started)
 	if f.Gate != nil {
@@ -114,7 +107,7 @@ func (set gauges) addFile(f *result.File, labels PromLabels) {
 				labels.with("verdict", string(verdict)), verdict == f.Gate.Verdict)
 		}
 	}
-	if !RanToEnd(f) {
+	if !f.RanToEnd() {
 		return
 	}
 	set.addTime("last_complete_run_timestamp_seconds", "When the last complete run ended.", labels, f.Provenance.Ended)

@@ -117,3 +117,10 @@ type Provenance struct {
 // FromScript reports whether the file is the Python script's, which holds only the headline and
 // each request's id, category, tokens, time and text.
 func (f *File) FromScript() bool { return f.SchemaVersion == 0 }
+
+// RanToEnd reports whether a result's figures belong in a time series. Those of a run that broke
+// off are of other prompts than last night's, and would read as a change in the server.
+func (f *File) RanToEnd() bool {
+	ended := f.Status == Complete || f.Status == StoppedEarly
+	return ended && (f.Gate == nil || f.Gate.Verdict != specdecode.Invalid)
+}

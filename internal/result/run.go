@@ -55,7 +55,8 @@ func (f *File) Plan() specdecode.Workload {
 		w.Prompts = append(w.Prompts, specdecode.Record{ID: p.ID, Category: p.Category, PromptHash: p.Hash()})
 	}
 	w.Procedure = map[string]json.RawMessage{
-		"repeats": fmt.Append(nil, f.Settings.Repeats), "warmup": fmt.Append(nil, f.Settings.Warmup),
+		"the number of repeats":        fmt.Append(nil, f.Settings.Repeats),
+		"the number of warm-ups":       fmt.Append(nil, f.Settings.Warmup),
 		"measuring a baseline in turn": fmt.Append(nil, f.Settings.Pairing != ""),
 	}
 	maps.Copy(w.Procedure, f.Settings.Template)

@@ -90,7 +90,7 @@ func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings
 		c.Categories[part.Category()] = pairedChange(part)
 	}
 	objection := Object(baseline, c.Run)
-	c.Drifted = objection == Drift
+	c.Drifted = Drifted(baseline, c.Run) != nil
 	significant := stats.Significant(c.Overall.Speedup, c.Overall.CI.Speedup, c.Noise())
 	c.Judgement = judge(c.Overall.Speedup, significant, objection)
 

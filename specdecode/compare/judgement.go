@@ -14,14 +14,15 @@ const (
 )
 
 // Object is the one place that decides whether a candidate's speed may count in its favour.
+// A fault of its own comes before drift.
 func Object(baseline, candidate specdecode.Run) Objection {
 	// Once replies fork, a model that loops now and then does so on other prompts, so a small rise is chance.
 	const allowedRise = 0.05
 	switch {
-	case Drifted(baseline, candidate) != nil:
-		return Drift
 	case CountBroken(candidate).Share() > CountBroken(baseline).Share()+allowedRise:
 		return BrokenReplies
+	case Drifted(baseline, candidate) != nil:
+		return Drift
 	}
 	return ""
 }

@@ -28,7 +28,8 @@ func New(baselines []specdecode.Run, limits Limits) (*Gate, error) {
 		if _, err := compare.Check(first, other); err != nil {
 			return nil, err
 		}
-		if d := first.Setup.Difference(other.Setup, specdecode.OfSpeculation|specdecode.OfDraftLength); d != nil {
+		const aspects = specdecode.OfEngine | specdecode.OfModel | specdecode.OfSpeculation | specdecode.OfDraftLength
+		if d := first.Setup.Difference(other.Setup, aspects); d != nil {
 			return nil, fmt.Errorf("%s has %s=%s, and %s has %[2]s=%[5]s: a gate watches one set-up",
 				first.Name, d.Name, d.First, other.Name, d.Second)
 		}
