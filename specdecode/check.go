@@ -13,7 +13,7 @@ const (
 	Skipped      Verdict = "skipped"      // of a check only: the runs lack what it needs
 )
 
-// Check is one thing that a gate looked at. Its figures are ratios of candidate over baseline,
+// Check is one thing that a gate or an output check looked at. A gate's figures are ratios of candidate over baseline,
 // except in the checks that count replies.
 type Check struct {
 	Name     string          `json:"name"`
@@ -25,4 +25,10 @@ type Check struct {
 	Message  string          `json:"message"`
 	Prompts  int             `json:"prompts,omitempty"`
 	IsCount  bool            `json:"-"`
+
+	// These are an output check's.
+	Temperature *float64  `json:"temperature,omitempty"`
+	Concurrency int       `json:"concurrency,omitempty"`
+	Tokens      int       `json:"tokens,omitempty"`
+	Example     *BadToken `json:"example,omitempty"`
 }

@@ -120,3 +120,13 @@ func draftCoverage(r *Record) (float64, float64) {
 	}
 	return float64(*r.Spec.Drafts), float64(*r.Steps)
 }
+
+func validStructure(r *Record) (float64, float64) {
+	switch {
+	case r.ValidStructure == nil:
+		return 0, 0
+	case *r.ValidStructure:
+		return 1, 1
+	}
+	return 0, 1
+}

@@ -42,6 +42,8 @@ type Record struct {
 	FinishReason string     `json:"finish_reason,omitempty"`
 	PromptTokens int        `json:"prompt_tokens,omitempty"`
 	Flags        []Code     `json:"flags,omitempty"`
+	// ValidStructure is whether the tool calls or the answer fit their schema. It is nil for a reply without one.
+	ValidStructure *bool `json:"valid_structure,omitempty"`
 
 	Started       time.Time `json:"started,omitzero"`
 	WaitSeconds   *float64  `json:"wait_s,omitempty"` // under load: how long after its arrival it was sent

@@ -1,6 +1,9 @@
 package specdecode
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Run is one measurement as the analyses see it. A load test has Levels in place of Records.
 type Run struct {
@@ -18,8 +21,19 @@ type Run struct {
 	Levels   []Level
 	Overall  Summary
 	Warnings []Warning
+
+	OutputCheck *OutputCheck // nil if none was made
 }
 
 // Interleaved reports whether two runs were measured prompt by prompt in turn, so that noise between runs is
 // inside their paired intervals.
 func Interleaved(a, b Run) bool { return a.Pairing != "" && a.Pairing == b.Pairing }
+
+// AllRecords is a run's records, or those of all the levels of a load test.
+func (r Run) AllRecords() []Record {
+	records := slices.Clip(r.Records)
+	for _, level := range r.Levels {
+		records = append(records, level.Records...)
+	}
+	return records
+}

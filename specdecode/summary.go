@@ -19,6 +19,8 @@ type Figures struct {
 	TokensPerStep           *float64  `json:"tokens_per_step,omitempty"`
 	StepMS                  *float64  `json:"step_ms,omitempty"`
 	DraftCoverage           *float64  `json:"draft_coverage,omitempty"`
+	// ValidStructuredShare is among the replies that had to fit a schema.
+	ValidStructuredShare *float64 `json:"valid_structured_share,omitempty"`
 
 	maxCoverage *float64 // a bound on DraftCoverage, for a warning where that is unknown
 }
@@ -111,6 +113,7 @@ func Summarize(records []Record) Summary {
 	s.TokensPerStep, s.CI.TokensPerStep = prompts.figure(TokensPerStep)
 	s.StepMS, s.CI.StepMS = prompts.figure(StepMS)
 	s.DraftCoverage, s.CI.DraftCoverage = prompts.figure(draftCoverage)
+	s.ValidStructuredShare, _ = prompts.figure(validStructure)
 	s.maxCoverage, _ = prompts.figure(maxDraftCoverage)
 	positions := positionCount(records)
 	s.AcceptPerPos, s.CI.AcceptPerPos = prompts.curve(positions, func(i int) Ratio { return acceptedAt(i, 0) })

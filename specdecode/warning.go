@@ -26,6 +26,9 @@ const (
 	PrefixCache       Code = "prefix_cache"        // the engine's cache cannot be kept out of the timings
 	LossyAcceptance   Code = "lossy_acceptance"    // the server is set to fake or loosen acceptance
 	UnevenDraftLength Code = "uneven_draft_length" // tree or adaptive drafting
+
+	CorruptOutput           Code = "corrupt_output"
+	InvalidStructuredOutput Code = "invalid_structured_output"
 )
 
 // Codes of the warnings that comparing two runs can give.
@@ -85,6 +88,7 @@ func RecordWarnings(records []Record, discarded []Attempt) []Warning {
 			"their acceptance is exact, but their timings are not this server's best"},
 		{LoopingOutput, "ended in a loop, which any drafter predicts: acceptance and speed read high"},
 		{BlankOutput, "gave no text: check the model and its chat template"},
+		{InvalidStructuredOutput, "gave a tool call or an answer that does not fit its schema"},
 		{BufferedStream, "arrived in a burst, so their steps cannot be timed: " +
 			"a proxy is buffering, or the server is overloaded"},
 	} {

@@ -52,6 +52,7 @@ func (o accessOptions) withoutCredentials() accessOptions {
 // serverOptions is how to reach a server that is to be measured.
 type serverOptions struct {
 	accessOptions
+	targetFlag    string // if it is not --target
 	prefix        string // of its flags' names
 	target, model string
 	port          int
@@ -77,7 +78,8 @@ func (o *serverOptions) flags() []cli.Flag {
 }
 
 // beside gives a second server the first one's waits and certificates, and none of its credentials.
-func (o serverOptions) beside(first serverOptions, prefix string) serverOptions {
+func (o serverOptions) beside(first serverOptions, targetFlag, prefix string) serverOptions {
+	o.targetFlag = targetFlag
 	o.prefix = prefix
 	o.wait, o.timeout = first.wait, first.timeout
 	o.caCert, o.debug = first.caCert, first.debug
@@ -100,7 +102,7 @@ func (o serverOptions) address(call invocation) (a bench.Address, err error) {
 		return a, err
 	}
 	if a, err = bench.NewAddress(o.target, credentials); err != nil {
-		return a, fmt.Errorf("--%starget: %w", o.prefix, err)
+		return a, fmt.Errorf("--%s: %w", cmp.Or(o.targetFlag, "target"), err)
 	}
 	a.Model = o.model
 	a.Patience.Start, a.Patience.Silence = o.wait, o.timeout

@@ -18,7 +18,7 @@ import (
 // toyBaselinePath is where the toy is served without speculation.
 const toyBaselinePath = "/baseline"
 
-type demoOptions struct{ out, serve string }
+type demoOptions struct{ out, serve, fault string }
 
 func demoCommand(con *console) *cli.Command {
 	var o demoOptions
@@ -34,6 +34,8 @@ func demoCommand(con *console) *cli.Command {
 				TakesFile: true, Usage: "keep the result in `FILE`, and the baseline's beside it"},
 			&cli.StringFlag{Name: "serve", Destination: &o.serve,
 				Usage: "leave the toy running at `ADDRESS`, for the other commands"},
+			&cli.StringFlag{Name: "fault", Destination: &o.fault,
+				Usage: fmt.Sprintf("break the toy's verifier in one `WAY` of %v, for verify to find", toy.Faults)},
 		},
 		Action: action(con, o.run),
 	}
@@ -46,14 +48,14 @@ func (o *demoOptions) run(ctx context.Context, call invocation) error {
 	// Another engine is left running than the one measured, so that early requests do not reach our counters.
 	var served string
 	if call.gave("serve") {
-		address, stop, err := serveToy(o.serve)
+		address, stop, err := serveToy(o.serve, toy.Fault(o.fault))
 		if err != nil {
 			return fmt.Errorf("--serve: %w", err)
 		}
 		defer stop()
 		served = address
 	}
-	address, stop, err := serveToy("127.0.0.1:0")
+	address, stop, err := serveToy("127.0.0.1:0", toy.Fault(o.fault))
 	if err != nil {
 		return failed(err)
 	}
@@ -95,9 +97,9 @@ func (o *demoOptions) measure(ctx context.Context, call invocation, url string) 
 	return printRun(call.console, measured.Files)
 }
 
-func serveToy(address string) (url string, stop func(), err error) {
+func serveToy(address string, fault toy.Fault) (url string, stop func(), err error) {
 	config := toy.Config{
-		Model: "toy", K: 3, Crowding: 0.05,
+		Model: "toy", K: 3, Crowding: 0.05, Fault: fault,
 		FirstToken: 5 * time.Millisecond, Step: 2 * time.Millisecond, DraftToken: 300 * time.Microsecond,
 	}
 	mux := http.NewServeMux()

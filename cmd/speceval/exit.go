@@ -4,10 +4,10 @@ import "fmt"
 
 // Exit codes. An error without one is a usage error.
 const (
-	exitRegression   = 1 // gate found a regression
+	exitRegression   = 1 // gate found a regression, or verify corrupt output
 	exitUsage        = 2 // wrong flags or input, or runs that cannot be compared
 	exitFailed       = 3 // the measurement failed or is incomplete
-	exitInconclusive = 4 // gate cannot tell
+	exitInconclusive = 4 // gate cannot tell, or verify cannot check
 )
 
 // exitError ends the program with a code. With a nil err it prints nothing more.

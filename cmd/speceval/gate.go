@@ -23,7 +23,7 @@ type gateOptions struct {
 	baselines, labels         cli.StringSlice
 	tolerance, speedTolerance string
 	out, junit, markdown      string
-	json                      bool
+	json, noOutputCheck       bool
 }
 
 func gateCommand(con *console) *cli.Command {
@@ -54,7 +54,7 @@ and 4 too few prompts to tell. Examples:
 			&cli.StringFlag{Name: "markdown", Destination: &o.markdown, EnvVars: []string{stepSummaryVariable},
 				Usage: "write a summary to `FILE`"},
 			&cli.StringFlag{Name: "out", Destination: &o.out, Usage: "save what was measured to `FILE`"},
-			labelFlag(&o.labels), o.push.flag(),
+			noOutputCheckFlag(&o.noOutputCheck), labelFlag(&o.labels), o.push.flag(),
 		}, o.server.flags()),
 		Action: action(con, o.run),
 	}
@@ -81,6 +81,7 @@ func (o *gateOptions) run(ctx context.Context, call invocation) error {
 		outcome, err = gateFile(g, baselines[0], call.args[0])
 	} else {
 		spec := experiment.Like(baselines[0])
+		spec.SkipOutputCheck = o.noOutputCheck
 		spec.Gate, spec.Inputs = g, inputs
 		spec.Settings.Labels, spec.Provenance = labels, buildProvenance()
 		outcome, err = o.gateServer(ctx, call, spec, baselines[0])

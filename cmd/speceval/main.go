@@ -42,7 +42,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              usageError,
 		Commands: []*cli.Command{
-			demoCommand(con), runCommand(con), compareCommand(con), gateCommand(con), adviseCommand(con),
+			demoCommand(con), runCommand(con), verifyCommand(con), compareCommand(con), gateCommand(con), adviseCommand(con),
 			loadCommand(con), reportCommand(con), watchCommand(con), completionCommand(con),
 		},
 		Action: func(c *cli.Context) error {

@@ -25,20 +25,22 @@ type progress struct {
 func (con *console) measure(ctx context.Context, spec experiment.Spec) (experiment.Result, error) {
 	p := &progress{console: con, showReplies: spec.Load != nil && spec.Load.KeepReplies}
 	defer p.clearBar()
-	return experiment.Run(ctx, spec, func(e experiment.Event) {
-		switch {
-		case e.Stage != "":
-			p.begin(e.Stage, e.Done, e.Total)
-		case e.Request != nil:
-			p.request(e.Target, *e.Request)
-		case e.Level != nil:
-			p.level(*e.Level)
-		case e.Tick:
-			p.advance()
-		default:
-			con.note(e.Note)
-		}
-	})
+	return experiment.Run(ctx, spec, p.show)
+}
+
+func (p *progress) show(e experiment.Event) {
+	switch {
+	case e.Stage != "":
+		p.begin(e.Stage, e.Done, e.Total)
+	case e.Request != nil:
+		p.request(e.Target, *e.Request)
+	case e.Level != nil:
+		p.level(*e.Level)
+	case e.Ticks > 0:
+		p.advance(e.Ticks)
+	case e.Note != "":
+		p.note(e.Note)
+	}
 }
 
 func (p *progress) begin(stage string, done, total int) {
@@ -67,7 +69,7 @@ func (p *progress) request(target string, r specdecode.Record) {
 	if soFar.Tau != nil {
 		p.bar.Describe(fmt.Sprintf("tau so far %.2f", *soFar.Tau))
 	}
-	p.advance()
+	p.advance(1)
 }
 
 func (p *progress) level(l specdecode.Level) {
@@ -79,9 +81,9 @@ func (p *progress) level(l specdecode.Level) {
 	}
 }
 
-func (p *progress) advance() {
+func (p *progress) advance(n int) {
 	if p.bar != nil {
-		_ = p.bar.Add(1) // a bar that cannot be drawn stops no run
+		_ = p.bar.Add(n) // a bar that cannot be drawn stops no run
 	}
 }
 

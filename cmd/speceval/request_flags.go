@@ -23,6 +23,7 @@ type requestOptions struct {
 	topP, penalty float64
 	seed          int64
 	extraBody     string
+	noOutputCheck bool
 	noStream      bool
 	labels        cli.StringSlice
 }
@@ -52,8 +53,13 @@ func (o *requestOptions) flags() []cli.Flag {
 			Usage: "ask for whole replies"},
 		&cli.IntFlag{Category: requestGroup, Name: "warmup", Destination: &o.settings.Warmup,
 			Value: o.settings.Warmup, Usage: "`N` unmeasured requests first"},
-		labelFlag(&o.labels),
+		noOutputCheckFlag(&o.noOutputCheck), labelFlag(&o.labels),
 	}
+}
+
+func noOutputCheckFlag(into *bool) cli.Flag {
+	return &cli.BoolFlag{Name: "no-output-check", Destination: into,
+		Usage: "do not check afterwards that the output is the model's own"}
 }
 
 func labelFlag(into *cli.StringSlice) cli.Flag {
@@ -66,6 +72,7 @@ func (o *requestOptions) spec(call invocation) (experiment.Spec, error) {
 	spec := experiment.Spec{
 		Settings: o.settings, NeedsEffort: call.gave("reasoning-effort"), Provenance: buildProvenance(),
 	}
+	spec.SkipOutputCheck = o.noOutputCheck
 	r := &spec.Settings.Request
 	r.Stream, r.Seed = !o.noStream, optional(call, "seed", o.seed)
 	r.TopP, r.FrequencyPenalty = optional(call, "top-p", o.topP), optional(call, "frequency-penalty", o.penalty)

@@ -114,7 +114,7 @@ func (o *runOptions) spec(call invocation) (experiment.Spec, error) {
 	if filepath.Clean(o.baselineOut) == filepath.Clean(o.out) {
 		return spec, errors.New("--out and --baseline-out name the same file")
 	}
-	baseline, err := o.baseline.beside(o.server, "baseline-").address(call)
+	baseline, err := o.baseline.beside(o.server, "baseline-target", "baseline-").address(call)
 	spec.Targets = inTurn(baseline, address, o.baselineOut, o.out)
 	return spec, err
 }

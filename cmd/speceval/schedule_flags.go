@@ -51,8 +51,14 @@ func (o *scheduleOptions) flags() []cli.Flag {
 // levels also notes in settings what they share.
 func (o *scheduleOptions) levels(call invocation, settings *result.Settings) ([]bench.Schedule, error) {
 	const mostRate, mostSeconds = 1e5, 1e6
-	concurrencies, err := parseList(call, "concurrency", o.concurrency, 1, bench.MaxInFlight)
-	rates, rateErr := parseList(call, "rate", o.rate, 1e-3, mostRate)
+	var concurrencies, rates []float64
+	var err, rateErr error
+	if call.gave("concurrency") {
+		concurrencies, err = parseList("concurrency", o.concurrency, 1, bench.MaxInFlight)
+	}
+	if call.gave("rate") {
+		rates, rateErr = parseList("rate", o.rate, 1e-3, mostRate)
+	}
 	err = cmp.Or(err, rateErr, inRange(call, "batch-size", o.BatchSize, 1, bench.MaxInFlight),
 		inRange(call, "max-requests", o.MaxRequests, 1, math.MaxInt32),
 		inRange(call, "max-seconds", o.MaxSeconds, 1e-3, mostSeconds))
@@ -105,10 +111,7 @@ func (o *scheduleOptions) levels(call invocation, settings *result.Settings) ([]
 	return levels, nil
 }
 
-func parseList(call invocation, name, list string, low, high float64) (values []float64, err error) {
-	if !call.gave(name) {
-		return nil, nil
-	}
+func parseList(name, list string, low, high float64) (values []float64, err error) {
 	for text := range strings.SplitSeq(list, ",") {
 		value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 		if err != nil || !(low <= value && value <= high) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"speceval/internal/result"
 	"speceval/internal/toy"
 	"speceval/specdecode"
+	"speceval/specdecode/verify"
 )
 
 func init() {
@@ -42,6 +44,9 @@ type testServer struct {
 	// onChat and onOther may answer in the engine's place. Chats are numbered from 1, warm-ups included.
 	onChat  func(n int, w http.ResponseWriter, r *http.Request) (answered bool)
 	onOther func(w http.ResponseWriter, r *http.Request) (answered bool)
+	// The requests of an output check are kept apart from the other chats.
+	onCheck func(w http.ResponseWriter, r *http.Request) (answered bool)
+	checks  atomic.Int64
 
 	mu      sync.Mutex
 	chats   []chatRequest
@@ -76,6 +81,13 @@ func (s *testServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	var chat chatRequest
 	_, _ = json.Unmarshal(body, &chat), json.Unmarshal(body, &chat.fields) // content parts do not fit, and are not read
+	if string(chat.fields["top_logprobs"]) == strconv.Itoa(verify.Rivals) {
+		s.checks.Add(1)
+		if s.onCheck == nil || !s.onCheck(w, r) {
+			s.pass(w, r)
+		}
+		return
+	}
 	s.mu.Lock()
 	s.chats = append(s.chats, chat)
 	n := len(s.chats)

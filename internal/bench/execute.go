@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"speceval/internal/client"
+	"speceval/prompts"
 	"speceval/scrape"
 	"speceval/specdecode"
 )
@@ -23,6 +25,8 @@ type job struct {
 	purpose  purpose
 	// yield takes each request's outcome, one call at a time. An error ends the job.
 	yield func(outcome) error
+	// enough, once it is set, lets the requests in flight finish and sends no more. It may be nil.
+	enough *atomic.Bool
 }
 
 // purpose is what a job's replies are for. Only those that are measured need clean counters.
@@ -37,6 +41,7 @@ const (
 // outcome is a request's record, or else its failure and the error behind that.
 type outcome struct {
 	index   int
+	prompt  prompts.Prompt
 	reply   *client.Reply
 	record  specdecode.Record
 	failure *specdecode.Attempt
@@ -110,6 +115,9 @@ func (x *execution) dispatch(ctx context.Context) {
 		// An arrival from before the time limit may still go just after it, unless others are waiting.
 		mayGo := open.Err() == nil || (x.Rate > 0 && x.unsent == 0)
 		if mayGo && acquire(open, slots) {
+			if x.enough != nil && x.enough.Load() {
+				break
+			}
 			if x.Rate == 0 {
 				arrival = time.Now()
 			}
@@ -200,6 +208,7 @@ func (x *execution) loneOutcome(ctx context.Context, q client.Question, reply *c
 func (x *execution) deliver(o outcome) {
 	var err error
 	if o.err == nil && x.purpose != inspecting {
+		x.server.validator.Mark(&o.record, o.prompt.Tools, o.prompt.ToolChoice)
 		err = x.server.learn(o.reply, o.record, x.purpose == warming)
 	}
 	if err = cmp.Or(err, x.yield(o)); err != nil {
@@ -218,7 +227,7 @@ func newOutcome(q client.Question, sent time.Time, reply *client.Reply, counted 
 	if err == nil {
 		record := newRecord(q, reply, counted)
 		if err = record.Check(); err == nil {
-			return outcome{reply: reply, record: record}
+			return outcome{prompt: q.Prompt, reply: reply, record: record}
 		}
 		err = &client.Error{
 			Cause:   client.Malformed,

@@ -14,6 +14,7 @@ import (
 	"speceval/internal/engine"
 	"speceval/scrape"
 	"speceval/specdecode"
+	"speceval/specdecode/structured"
 )
 
 // Address is how to reach a server, and how long to wait for it.
@@ -69,6 +70,7 @@ type Server struct {
 	Info     specdecode.Server
 
 	counters  *auditor
+	validator *structured.Validator
 	seen      supplied
 	restarted bool // since Earlier was set
 }
@@ -90,6 +92,7 @@ func (e ChangedError) Error() string {
 // Connect learns what the server is, without generating anything.
 func Connect(ctx context.Context, o Options) (*Server, error) {
 	s := &Server{Options: o, Client: client.New(o.URL, o.Access, o.Patience.Silence)}
+	s.validator = structured.New(o.Request)
 	s.counters = &auditor{Address: o.Address, note: o.Note, known: map[url.URL]*scrape.Endpoint{}}
 	if o.Patience.Start > 0 {
 		if err := s.await(ctx, o.Patience.Start); err != nil {

@@ -142,6 +142,9 @@ func (c *Client) take(data []byte, e *event, reply *Reply) error {
 	case err != nil:
 		return newError(Malformed, "the server sent an event that cannot be read: %s", c.quote(string(data)))
 	}
+	if reply.traced && reply.firstEvent == nil {
+		reply.firstEvent = bytes.Clone(data)
+	}
 	reply.add(e, reply.Elapsed)
 	if reply.FinishReason != "" || len(e.Choices) == 0 { // no engine has its statistics in a chunk of text
 		reply.AddStats(data)

@@ -82,9 +82,14 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 }
 
 // lookUp calls a small JSON route: with a body by POST, otherwise by GET.
-func lookUp[T any](ctx context.Context, c *Client, route string, body []byte) (answer T, err error) {
+func lookUp[T any](ctx context.Context, c *Client, route string, body []byte) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, min(lookupTimeout, c.silence))
 	defer cancel()
+	return call[T](ctx, c, route, body)
+}
+
+// call is lookUp without its time limit.
+func call[T any](ctx context.Context, c *Client, route string, body []byte) (answer T, err error) {
 	method := http.MethodGet
 	if body != nil {
 		method = http.MethodPost

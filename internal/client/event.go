@@ -4,6 +4,7 @@ import (
 	json "github.com/goccy/go-json"
 
 	"speceval/specdecode"
+	"speceval/specdecode/verify"
 )
 
 // event is a stream's chunk or a whole reply.
@@ -28,7 +29,7 @@ type choice struct {
 	FinishReason string   `json:"finish_reason"`
 	TokenIDs     []int    `json:"token_ids"`
 	Logprobs     *struct {
-		Content []ratedToken `json:"content"`
+		Content []verify.Token `json:"content"`
 	} `json:"logprobs"`
 }
 
@@ -40,10 +41,4 @@ type message struct {
 		Index    *int                `json:"index"`
 		Function specdecode.ToolCall `json:"function"`
 	} `json:"tool_calls"`
-}
-
-type ratedToken struct {
-	Token   string       `json:"token"`
-	Logprob float64      `json:"logprob"`
-	Top     []ratedToken `json:"top_logprobs"`
 }

@@ -7,6 +7,7 @@ import (
 
 	"speceval/internal/engine"
 	"speceval/specdecode"
+	"speceval/specdecode/verify"
 )
 
 // Chunk is the arrival of some tokens.
@@ -28,6 +29,7 @@ type Reply struct {
 	FinishReason string
 	ToolCalls    []specdecode.ToolCall
 	Fingerprint  string
+	Rated        []verify.Token // with logprobs
 
 	engine.Stats
 
@@ -37,7 +39,7 @@ type Reply struct {
 	reasoningTokens   int
 	idCount           int
 	ids               []int
-	rated             []ratedToken
+	firstEvent        []byte // of a traced reply
 	finishedAt        time.Duration
 }
 
@@ -68,7 +70,7 @@ func (r *Reply) addChoice(c *choice, total int, at time.Duration) {
 		r.FinishReason, r.finishedAt = c.FinishReason, at
 	}
 	if c.Logprobs != nil {
-		r.rated = append(r.rated, c.Logprobs.Content...)
+		r.Rated = append(r.Rated, c.Logprobs.Content...)
 	}
 	if len(c.TokenIDs) > 0 {
 		r.idCount += len(c.TokenIDs)

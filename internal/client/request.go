@@ -78,6 +78,7 @@ type Question struct {
 	Prompt  prompts.Prompt
 	History []string // the answers to the turns before this one
 	Salt    string   // requests with different salts share no prefix cache, where the engine allows
+	Seed    *int64   // for a template that has none
 }
 
 func (c *Client) body(t *Template, q Question) []byte {
@@ -96,6 +97,9 @@ func (c *Client) body(t *Template, q Question) []byte {
 	}
 	if q.Prompt.ToolChoice != nil {
 		parts = append(parts, []byte(`,"tool_choice":`), q.Prompt.ToolChoice)
+	}
+	if q.Seed != nil {
+		parts = append(parts, []byte(`,"seed":`), encode(q.Seed))
 	}
 	if c.Engine.Takes.CacheSalt {
 		parts = append(parts, []byte(`,"cache_salt":`), encode(q.Salt))

@@ -9,6 +9,7 @@ import (
 
 	"speceval/prompts"
 	"speceval/specdecode"
+	"speceval/specdecode/verify"
 )
 
 // Trace adds where each step and token lies in the record's text, and each token's close rivals.
@@ -24,15 +25,15 @@ func (c *Client) Trace(ctx context.Context, reply *Reply, record *specdecode.Rec
 		}
 	}
 	var pieces []string
-	for _, token := range reply.rated {
-		pieces = append(pieces, token.Token)
+	for _, token := range reply.Rated {
+		pieces = append(pieces, token.Text)
 	}
 	if pieces == nil && record.StepTokens != nil && record.Spec != nil {
 		pieces = c.detokenize(ctx, reply.ids)
 	}
 	sizes := align(pieces, output)
-	if sizes != nil && reply.rated != nil {
-		record.Rivals = closeRivals(reply.rated, sizes)
+	if sizes != nil && reply.Rated != nil {
+		record.Rivals = closeRivals(reply.Rated, sizes)
 	}
 	if len(sizes) == record.Tokens && record.StepTokens != nil {
 		record.TokenBytes = sizes
@@ -73,7 +74,7 @@ func align(pieces []string, text string) []int {
 const maxSlack = 1024
 
 // closeRivals is nil if the server left some tokens unrated, as llama.cpp does accepted drafts.
-func closeRivals(tokens []ratedToken, sizes []int) []specdecode.Rival {
+func closeRivals(tokens []verify.Token, sizes []int) []specdecode.Rival {
 	rivals, at := []specdecode.Rival{}, 0
 	for i, chosen := range tokens {
 		if len(chosen.Top) == 0 {
@@ -82,11 +83,11 @@ func closeRivals(tokens []ratedToken, sizes []int) []specdecode.Rival {
 		passedChosen := false
 		for _, other := range chosen.Top {
 			gap := max(chosen.Logprob-other.Logprob, 0)
-			if !passedChosen && other.Token == chosen.Token {
+			if !passedChosen && other.Text == chosen.Text {
 				passedChosen = true
 			} else if gap <= specdecode.RivalGap {
 				gap = math.Round(gap*1e4) / 1e4 // log probabilities are single precision
-				rivals = append(rivals, specdecode.Rival{At: at, Chosen: chosen.Token, Token: other.Token, Gap: gap})
+				rivals = append(rivals, specdecode.Rival{At: at, Chosen: chosen.Text, Token: other.Text, Gap: gap})
 			}
 		}
 		at += sizes[i]

@@ -106,7 +106,7 @@ func (c contract) check(t *testing.T) {
 	}
 	measured, err := experiment.Run(t.Context(), experiment.Spec{
 		Settings: experiment.DefaultSettings(), Prompts: []prompts.Prompt{prompts.Synthetic(1, 5)},
-		Targets: []experiment.Target{{Address: address}},
+		Targets: []experiment.Target{{Address: address}}, SkipOutputCheck: true,
 	}, func(experiment.Event) {})
 	if err != nil {
 		t.Fatal(err)

@@ -12,6 +12,7 @@ import (
 
 	"speceval/scrape"
 	"speceval/specdecode"
+	"speceval/specdecode/verify"
 )
 
 // Engine is one kind of server's contract.
@@ -38,6 +39,13 @@ type Engine struct {
 	// ReadStats, if set, finds the response's own statistics in one of a reply's closing events.
 	ReadStats func(event []byte) Stats
 
+	// PlainSampling turns off the cut-offs and penalties beyond OpenAI's, for which a model can have defaults.
+	// It is nil if that is not known.
+	PlainSampling map[string]json.RawMessage
+	Tempered      bool       // by default, its logprobs are taken after the temperature
+	FreshSeeds    bool       // requests without a seed are known to draw different random numbers
+	Rescoring     *Rescoring // nil if it cannot rate given tokens
+
 	MetricsPath string          // empty if it has none
 	Metrics     *scrape.Dialect // Engine is filled in
 
@@ -50,6 +58,18 @@ type Engine struct {
 
 // Fields are the request fields that an engine accepts beyond OpenAI's. It is sent no others.
 type Fields struct{ TemplateKwargs, IgnoreEOS, CacheSalt, ContinuousUsage, TokenIDs bool }
+
+// Rescoring is how an engine rates given tokens by a prefill.
+type Rescoring struct {
+	// PromptIDs and ReplyIDs are where a reply's first event has its token ids, with return_token_ids.
+	// ReplyIDs is set only for an engine that has them there, and then the reply cannot be streamed.
+	PromptIDs, ReplyIDs string
+
+	Route   string
+	Request func(model string, prompt, reply []int) (body string)
+	// Read gives a rating for each token of the reply, with the likeliest token in its Top, or else nil.
+	Read func(answer gjson.Result, reply []int) []verify.Token
+}
 
 // Chunk is what one chunk of a stream holds. It is 0 if that varies.
 type Chunk int

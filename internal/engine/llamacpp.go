@@ -16,6 +16,9 @@ func init() {
 		Takes:  Fields{TemplateKwargs: true, IgnoreEOS: true},
 		Always: map[string]json.RawMessage{"cache_prompt": []byte("false")}, CacheOff: true,
 		Chunk: Token, ReadStats: readLlamaCppTimings,
+		PlainSampling: map[string]json.RawMessage{
+			"samplers": jsonText([]string{"temperature"}), "dynatemp_range": jsonText(0), "mirostat": jsonText(0),
+		},
 		MetricsPath: "metrics",
 		Metrics: &scrape.Dialect{
 			Prefix: "llamacpp:", PositionLabel: "position", Lazy: true, ExactGauges: true,

@@ -3,12 +3,14 @@ package engine
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"speceval/scrape"
 	"speceval/specdecode"
+	"speceval/specdecode/verify"
 )
 
 func init() {
@@ -21,6 +23,20 @@ func init() {
 			object: "sglext.spec_tokens_details", drafts: "spec_verify_ct", draftTokens: "spec_num_proposed_drafts",
 			accepted: "spec_num_correct_drafts", histogram: "spec_correct_drafts_histogram",
 		}.read,
+		PlainSampling: map[string]json.RawMessage{
+			"top_k": jsonText(-1), "min_p": jsonText(0), "repetition_penalty": jsonText(1),
+		},
+		Tempered: true, FreshSeeds: true,
+		Rescoring: &Rescoring{
+			PromptIDs: "choices.0.prompt_token_ids", ReplyIDs: "choices.0.response_token_ids",
+			Route: "generate", Read: readInputLogprobs,
+			Request: func(_ string, prompt, reply []int) string {
+				// The token at logprob_start_len gets no rating, so that is the prompt's last.
+				return fmt.Sprintf(`{"input_ids":%s,"sampling_params":{"max_new_tokens":1,"temperature":0},`+
+					`"return_logprob":true,"logprob_start_len":%d,"top_logprobs_num":1,"return_text_in_logprobs":true}`,
+					jsonText(slices.Concat(prompt, reply)), len(prompt)-1)
+			},
+		},
 		MetricsPath: "metrics",
 		// With speculation every decode step is a verify step. Nothing counts accepted tokens.
 		Metrics: &scrape.Dialect{
@@ -68,4 +84,17 @@ func sglangSetting(k int, method string) string {
 		return tokens
 	}
 	return fmt.Sprintf("--speculative-num-steps %d --speculative-eagle-topk 1 %s", k, tokens)
+}
+
+// readInputLogprobs reads two lists of [logprob, id, text]: the given tokens, and the likeliest at each position.
+func readInputLogprobs(answer gjson.Result, reply []int) (ratings []verify.Token) {
+	likeliest := lastOf(answer.Get("meta_info.input_top_logprobs"), len(reply))
+	for at, given := range lastOf(answer.Get("meta_info.input_token_logprobs"), len(reply)) {
+		if likeliest == nil || given.Get("0").Type != gjson.Number || given.Get("1").Int() != int64(reply[at]) {
+			return nil
+		}
+		best := verify.Token{Text: likeliest[at].Get("0.2").Str, Logprob: likeliest[at].Get("0.0").Num}
+		ratings = append(ratings, verify.Token{Logprob: given.Get("0").Num, Top: []verify.Token{best}})
+	}
+	return ratings
 }

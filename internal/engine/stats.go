@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"encoding/json"
 
 	"github.com/tidwall/gjson"
 
@@ -45,4 +46,18 @@ func (keys statsKeys) read(event []byte) Stats {
 		AcceptedPerPos: specdecode.PositionsFromHistogram(histogram), Source: specdecode.FromResponse,
 	}
 	return stats
+}
+
+// lastOf gives the last n items of a JSON list, or nil if it has fewer.
+func lastOf(list gjson.Result, n int) []gjson.Result {
+	if items := list.Array(); len(items) >= n {
+		return items[len(items)-n:]
+	}
+	return nil
+}
+
+// jsonText is for values that cannot fail to encode.
+func jsonText[T any](value T) []byte {
+	text, _ := json.Marshal(value)
+	return text
 }

@@ -1,12 +1,16 @@
 package engine
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/tidwall/gjson"
 
 	"speceval/scrape"
 	"speceval/specdecode"
+	"speceval/specdecode/verify"
 )
 
 func init() {
@@ -18,6 +22,17 @@ func init() {
 			object: "metrics.speculative_decoding", drafts: "num_spec_steps", draftTokens: "num_draft_tokens",
 			accepted: "num_accepted_draft_tokens", histogram: "acceptance_histogram", k: "num_spec_tokens",
 		}.read,
+		PlainSampling: map[string]json.RawMessage{
+			"top_k": jsonText(-1), "min_p": jsonText(0), "repetition_penalty": jsonText(1),
+		},
+		FreshSeeds: true,
+		Rescoring: &Rescoring{
+			PromptIDs: "prompt_token_ids", Route: "v1/completions", Read: readPromptLogprobs,
+			Request: func(model string, prompt, reply []int) string {
+				return fmt.Sprintf(`{"model":%s,"prompt":%s,"max_tokens":1,"temperature":0,"prompt_logprobs":1}`,
+					jsonText(model), jsonText(slices.Concat(prompt, reply)))
+			},
+		},
 		MetricsPath: "metrics",
 		Metrics: &scrape.Dialect{
 			Prefix: "vllm:", PositionLabel: "position", ExactGauges: true,
@@ -62,4 +77,20 @@ func describeVLLM(get func(string) gjson.Result, server *specdecode.Server) {
 	if rejection := config.Get("rejection_sample_method").Str; rejection == "synthetic" || rejection == "fly" {
 		server.Lossy = "rejection_sample_method is " + rejection
 	}
+}
+
+// readPromptLogprobs reads an object for each position, which has the given token and the likeliest by their ids.
+func readPromptLogprobs(answer gjson.Result, reply []int) (ratings []verify.Token) {
+	for at, position := range lastOf(answer.Get("choices.0.prompt_logprobs"), len(reply)) {
+		given := position.Get(strconv.Itoa(reply[at]) + ".logprob")
+		if given.Type != gjson.Number {
+			return nil
+		}
+		rating := verify.Token{Logprob: given.Num}
+		for _, rival := range position.Get("@values").Array() {
+			rating.Top = append(rating.Top, verify.Token{Text: rival.Get("decoded_token").Str, Logprob: rival.Get("logprob").Num})
+		}
+		ratings = append(ratings, rating)
+	}
+	return ratings
 }

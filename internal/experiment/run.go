@@ -48,23 +48,37 @@ func (e *experiment) run(ctx context.Context) error {
 	if err := e.connect(ctx); err != nil {
 		return err
 	}
-	if e.Load != nil {
-		r := e.recorders[0]
-		if err := e.sendLevels(ctx, r); err != nil {
-			return r.explain(err)
-		}
-		return r.finish(result.Complete)
-	}
-	status, err := e.sendInTurn(ctx)
+	status, err := e.measure(ctx)
 	if err != nil {
 		return err
 	}
+	// Every measurement is safe in its file before any output is checked.
+	var due []*recorder
 	for _, r := range e.recorders {
+		if e.planOutputCheck(r) {
+			due = append(due, r)
+		}
 		if err := r.finish(status); err != nil {
 			return err
 		}
 	}
+	for _, r := range due {
+		if err := e.checkOutput(ctx, r); err != nil {
+			return err
+		}
+	}
+	if e.Judgement != nil {
+		*e.Judgement = e.Judgement.WithOutput(e.Candidate().OutputCheck)
+	}
 	return nil
+}
+
+func (e *experiment) measure(ctx context.Context) (result.Status, error) {
+	if e.Load == nil {
+		return e.sendInTurn(ctx)
+	}
+	r := e.recorders[0]
+	return result.Complete, r.explain(e.sendLevels(ctx, r))
 }
 
 func (e *experiment) connect(ctx context.Context) error {
@@ -170,7 +184,7 @@ func (e *experiment) sendLevels(ctx context.Context, r *recorder) error {
 	}
 	traffic := bench.Traffic{
 		Prompts: prompts.Interleave(r.header.Prompts), KeepReplies: e.Load.KeepReplies,
-		OnDone: func() { e.notify(Event{Tick: true}) },
+		OnDone: func() { e.notify(Event{Ticks: 1}) },
 	}
 	for _, schedule := range e.Load.Levels {
 		e.notify(Event{Stage: schedule.Name(), Total: cmp.Or(schedule.MaxRequests, -1)})

@@ -25,6 +25,9 @@ type Spec struct {
 	// Gate, if set, judges the run as it goes, and ends it once the answer is clear.
 	Gate *gate.Gate
 
+	// SkipOutputCheck leaves a speculating server's output unchecked, as having no warm-ups does.
+	SkipOutputCheck bool
+
 	Resume bool     // finish what the targets' journals hold
 	Inputs []string // files that must not be written over
 	// NeedsEffort refuses an engine that cannot be sent the reasoning effort, which is otherwise left out.
@@ -89,7 +92,7 @@ type Event struct {
 	Request *specdecode.Record // of a run, finished
 	Target  string
 
-	Tick bool // a request of a load test has ended
+	Ticks int // so much more of the stage is done
 
 	Level *specdecode.Level
 }

@@ -11,6 +11,9 @@ import (
 
 // loadSummary names the level at which the gain ends.
 func loadSummary(baseline specdecode.Run, c *compare.Candidate) string {
+	if c.Run.OutputCheck.IsCorrupt() {
+		return corruptSummary
+	}
 	subject := "The candidate"
 	if baseline.Setup.Speculation != specdecode.SpeculationOn && c.Run.Setup.Speculation == specdecode.SpeculationOn {
 		subject = "Speculation"
@@ -41,6 +44,8 @@ func levelOutcome(l compare.LevelChange) string {
 		return l.Name() + " (no request finished)"
 	case l.Broken:
 		return fmt.Sprintf("%s (%.2fx, but more requests failed, looped or were blank)", l.Name(), *l.Speedup)
+	case l.Objection != "":
+		return fmt.Sprintf("%s (%.2fx, but %s)", l.Name(), *l.Speedup, objections[l.Objection])
 	case !l.Clear():
 		return fmt.Sprintf("%s (%.2fx, within the noise)", l.Name(), *l.Speedup)
 	}

@@ -34,7 +34,8 @@ func (c Comparison) changeTable(candidate *Candidate) Table {
 		Title: c.title(candidate),
 		Columns: slices.Concat([]Column{{Title: "category", Words: true}, {Title: "prompts"}},
 			causeColumns, []Column{{Title: "tau"}}),
-		Notes: []string{candidate.legend(), outputsSentence(*candidate.Outputs, c.baseline), candidate.Summary},
+		Notes: slices.Concat([]string{candidate.legend(), outputsSentence(*candidate.Outputs, c.baseline)},
+			outputNotes(candidate.file.OutputCheck), []string{candidate.Summary}),
 	}
 	row := func(name string, change compare.Change) {
 		// Tau is a cause only where tokens per step is unknown, and there is no room for both.

@@ -13,9 +13,13 @@ import (
 
 // objections continue a sentence about the candidate.
 var objections = map[compare.Objection]string{
-	compare.Drift:         "the machine or the set-up was faster than for a run that drafts less",
-	compare.BrokenReplies: "more replies looped or were blank",
+	compare.CorruptOutput:    "its output is corrupt",
+	compare.InvalidStructure: "fewer tool calls or structured answers are valid",
+	compare.Drift:            "the machine or the set-up was faster than for a run that drafts less",
+	compare.BrokenReplies:    "more replies looped or were blank",
 }
+
+const corruptSummary = "The output is corrupt, so this server is not recommended, whatever its speed."
 
 // remedy is for a candidate whose timings show drift.
 func remedy(c *compare.Candidate) string {
@@ -28,6 +32,12 @@ func remedy(c *compare.Candidate) string {
 // runSummary says whether the candidate is faster, and why.
 func runSummary(baseline specdecode.Run, c *compare.Candidate) string {
 	o := c.Overall
+	switch c.Objection {
+	case compare.CorruptOutput:
+		return corruptSummary
+	case compare.InvalidStructure:
+		return "Not recommended, whatever its speed: " + c.Structure.Words() + "."
+	}
 	var broken string
 	if before, now := compare.CountBroken(baseline), compare.CountBroken(c.Run); now.Share() > before.Share() {
 		broken = fmt.Sprintf("Loops and blanks rose from %d to %d of %s, which is no gain. ",
@@ -113,7 +123,7 @@ func outputsSentence(o compare.Outputs, baseline *result.File) string {
 	case o.Forked == 0:
 		return text + "."
 	case !baseline.Settings.Request.Greedy():
-		return text + ". They were sampled, so a difference says nothing."
+		return text + ". They were sampled, so a difference alone says nothing."
 	case unclassed == o.Forked && !baseline.Settings.Request.Logprobs:
 		return text + ". Rounding alone can fork a greedy reply: " +
 			"run the baseline with --logprobs to tell that from a fault."
@@ -138,13 +148,13 @@ func rankSentence(ranking *compare.Ranking) string {
 	first := ranking.Order[0]
 	var text string
 	switch speedup := first.Overall.Speedup; {
+	case first.Excluded():
+		text = "No candidate can be recommended."
 	case speedup == nil:
 		text = "No candidate has a speedup."
 	case first.Drifted:
 		text = fmt.Sprintf("This ranking cannot be trusted: "+
 			"the machine or the set-up was faster for %s than for the baseline. %s", first.Name, remedy(first))
-	case first.Objection != "":
-		text = "No candidate can be recommended."
 	case !first.Recommended():
 		text = fmt.Sprintf("No candidate is clearly faster than the baseline. The best is %s, at %.2fx.",
 			first.Name, *speedup)

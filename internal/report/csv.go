@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -119,6 +120,8 @@ func (s *Study) ByCategory() Table {
 		r.number("output_tokens_per_s", level.OutputTokensPerS)
 		r.figure("speedup", change.Speedup, change.CI.Speedup)
 		r.figure("decode_speedup", change.DecodeSpeedup, change.CI.DecodeSpeedup)
+		r.number("valid_structured_share", summary.ValidStructuredShare)
+		r.outputCheck(e)
 		t.addTidy(r)
 	}
 	for _, e := range s.Runs {
@@ -146,6 +149,10 @@ func levelSummary(level specdecode.Level) specdecode.Summary {
 	level.TTFTMS = s.TTFTMS // a level stores its distribution under this key
 	s.Figures, s.CI = level.Figures, specdecode.Intervals{TokensPerS: s.CI.TokensPerS, TTFTMS: s.CI.TTFTMS}
 	return s
+}
+
+func (r *tidyRow) outputCheck(e *Entry) {
+	r.words("output_check", string(cmp.Or(e.OutputCheck, &specdecode.OutputCheck{}).Verdict))
 }
 
 func (r *tidyRow) summary(s specdecode.Summary, positions int) {
@@ -178,6 +185,7 @@ func (s *Study) ByRequest() Table {
 				r.words("prompt", e.Asked(&level.Records[i]))
 				r.words("reasoning", reasoning)
 				r.words("answer", answer)
+				r.outputCheck(e)
 				t.addTidy(r)
 			}
 		}

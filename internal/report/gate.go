@@ -99,7 +99,7 @@ func checkRow(check specdecode.Check) []Cell {
 		interval = textCell(percentChange(check.CI[0]) + " to " + percentChange(check.CI[1]))
 	}
 	verdict := textCell(string(check.Verdict))
-	if check.Verdict == specdecode.Regression {
+	if check.Verdict == specdecode.Regression || check.Verdict == specdecode.Corrupt {
 		verdict = Cell{Text: strings.ToUpper(verdict.Text), Bold: true}
 	}
 	return []Cell{

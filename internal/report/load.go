@@ -21,11 +21,14 @@ func LoadTables(f *result.File) []Table {
 			tables = append(tables, categories)
 		}
 	}
-	return append(tables, levelsTable(f))
+	levels := levelsTable(f)
+	levels.Notes = append(outputNotes(f.OutputCheck), levels.Notes...)
+	return append(tables, levels)
 }
 
 func distributionTable(l specdecode.Level) Table {
 	t := Table{Title: l.Name() + ": " + levelTotals(l), Columns: []Column{{Words: true}}}
+	t.Notes = structureNotes(l.Figures)
 	for _, title := range []string{"mean", "p1", "p5", "p10", "p50", "p90", "p95", "p99"} {
 		t.Columns = append(t.Columns, Column{Title: title})
 	}
@@ -102,7 +105,9 @@ func levelsTable(f *result.File) Table {
 			best = &l
 		}
 	}
-	if best != nil {
+	if f.OutputCheck.IsCorrupt() {
+		t.Notes = []string{corruptConclusion}
+	} else if best != nil {
 		most := ""
 		if len(f.Levels) > 1 {
 			most = ", its most"

@@ -29,6 +29,7 @@ func (s *Study) Methods() []string {
 		}
 		sentences = append(sentences, sentence)
 	}
+	sentences = append(sentences, outputMethods(entries)...)
 	if versions := distinct(entries, func(e *Entry) string { return e.Provenance.Version }); len(versions) > 0 {
 		sentences = append(sentences, "The tool was speceval "+inList(versions)+".")
 	}

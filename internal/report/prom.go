@@ -113,6 +113,12 @@ func (set gauges) addFile(f *result.File, labels PromLabels) {
 	set.addTime("last_complete_run_timestamp_seconds", "When the last complete run ended.", labels, f.Provenance.Ended)
 	set.add("server_info", "The server that was measured.",
 		labels.with("engine", f.Server.Engine).with("version", f.Server.Version).with("method", f.Server.Method), 1)
+	if f.OutputCheck != nil {
+		for _, verdict := range []specdecode.Verdict{specdecode.Pass, specdecode.Corrupt, specdecode.Unchecked} {
+			set.addFlag("output_check", "1 for the verdict of the last output check, and 0 for the others.",
+				labels.with("verdict", string(verdict)), verdict == f.OutputCheck.Verdict)
+		}
+	}
 	if f.Server.K > 0 {
 		set.add("draft_length_tokens", "The draft length k that the server is set to.", labels, float64(f.Server.K))
 	}
@@ -168,6 +174,8 @@ func (set gauges) addFigures(scope string, labels PromLabels, f specdecode.Figur
 				labels.with("bound", bound), figure.interval[i]/figure.divisor)
 		}
 	}
+	set.addKnown(scope+"valid_structured_ratio", "Share of tool calls and structured answers that fit their schemas.",
+		labels, f.ValidStructuredShare, 1)
 	for position, share := range f.AcceptPerPos {
 		set.add(scope+"position_accept_ratio", "Share of drafts whose token at this position was accepted.",
 			labels.with("position", strconv.Itoa(position)), share)

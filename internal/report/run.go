@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"speceval/internal/result"
@@ -15,7 +16,7 @@ func RunTable(f *result.File) Table {
 		Title: Describe(f) + ": " + promptsUsed(f),
 		Columns: []Column{{Title: "category", Words: true}, {Title: "prompts"}, {Title: "tokens/s"}, {Title: "tau"},
 			{Title: "tokens/step"}, {Title: "step ms"}, {Title: "accepted by position", Words: true}},
-		Notes: []string{runConclusion(f)},
+		Notes: slices.Concat(outputNotes(f.OutputCheck), structureNotes(f.Overall.Figures), []string{runConclusion(f)}),
 	}
 	// Without tau there is room for the rate, which may be all that the engine gives.
 	withRate := f.Overall.Tau == nil
@@ -51,7 +52,21 @@ func categoryLabel(name string) string {
 
 // Describe names the model and the server that a file measured.
 func Describe(f *result.File) string {
-	s, text := f.Server, f.Model
+	text := describeSetup(f.Setup())
+	switch f.Status {
+	case result.Partial:
+		text += " (UNFINISHED run)"
+	case result.StoppedEarly:
+		text += " (stopped early by gate)"
+	}
+	if f.OutputCheck.IsCorrupt() {
+		text += corruptSuffix
+	}
+	return text
+}
+
+func describeSetup(s specdecode.Setup) string {
+	text := s.Model
 	if s.Engine != "" {
 		text += " on " + strings.TrimSpace(s.Engine+" "+s.Version)
 	}
@@ -61,14 +76,8 @@ func Describe(f *result.File) string {
 	switch {
 	case s.K > 0:
 		text += fmt.Sprintf(", k=%d", s.K)
-	case f.Setup().Speculation == specdecode.SpeculationOff:
+	case s.Speculation == specdecode.SpeculationOff:
 		text += ", no speculation"
-	}
-	switch f.Status {
-	case result.Partial:
-		text += " (UNFINISHED run)"
-	case result.StoppedEarly:
-		text += " (stopped early by gate)"
 	}
 	return text
 }
@@ -94,6 +103,8 @@ func runConclusion(f *result.File) string {
 	s := f.Overall
 	off := f.Setup().Speculation == specdecode.SpeculationOff
 	switch {
+	case f.OutputCheck.IsCorrupt():
+		return corruptConclusion
 	case s.TokensPerS == nil:
 		return "No request has finished."
 	case off && s.StepMS != nil:

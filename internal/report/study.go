@@ -234,3 +234,11 @@ func (s *Study) Warnings() []specdecode.Warning {
 	}
 	return all
 }
+
+// objection is the comparison's, or for a run that has none, the one that it earns alone.
+func (e *Entry) objection() compare.Objection {
+	if e.Change != nil {
+		return e.Change.Objection
+	}
+	return compare.ObjectAlone(e.run)
+}

@@ -51,6 +51,9 @@ func assignLabels(entries []*Entry) {
 				e.Label = naming(e)
 			}
 			e.Label = OneLine(e.Label) + suffixes[e.Status]
+			if e.OutputCheck.IsCorrupt() {
+				e.Label += corruptSuffix
+			}
 			taken[e.Label] = true
 		}
 		if len(taken) == len(entries) {

@@ -54,7 +54,7 @@ func (e *Entry) tables() []Table {
 		return tables[:len(tables)-1] // the last sets the levels side by side
 	}
 	main := RunTable(e.File)
-	main.Notes = nil // its conclusion is part of the verdict
+	main.Notes = structureNotes(e.Overall.Figures) // the rest is part of the verdict
 	tables := []Table{main}
 	if e.Speculated() {
 		tables = append(tables, e.acceptanceTable(), e.splitTable())
@@ -216,7 +216,7 @@ func (s *Study) boldLargest(t Table, columns ...int) {
 			values, largest := map[int]float64{}, 0.0
 			for i, e := range group {
 				value, err := strconv.ParseFloat(strings.Trim(rows[i][column].Text, "~x"), 64)
-				if err == nil && (e.Change == nil || e.Change.Objection == "") {
+				if err == nil && e.objection() == "" {
 					values[i] = value
 					largest = max(largest, value)
 				}

@@ -32,12 +32,12 @@ func distinct(entries []*Entry, of func(*Entry) string) []string {
 
 // Verdict is what the files show, with the main finding first.
 func (s *Study) Verdict() []string {
-	var sentences []string
+	sentences := s.outputSentences(s.Entries(), true)
 	for _, runs := range s.Trends {
 		sentences = append(sentences, trendSentence(runs))
 	}
 	featured := s.Featured()
-	if len(sentences) == 0 {
+	if len(s.Trends) == 0 {
 		for _, group := range s.byBaseline() {
 			sentences = append(sentences, rankSentences(group)...)
 		}
@@ -50,7 +50,7 @@ func (s *Study) Verdict() []string {
 			sentences = append(sentences, sentence)
 		}
 	}
-	sentences = append(sentences, refusals(s.Entries())...)
+	sentences = slices.Concat(sentences, s.outputSentences(slices.Concat(featured, s.Loads), false), refusals(s.Entries()))
 	if len(featured) > 1 && !slices.ContainsFunc(featured, func(e *Entry) bool { return e.IsBaseline }) {
 		sentences = append(sentences,
 			"There are no speedups, since no one run of the same model is the baseline: name it with --baseline.")
@@ -77,6 +77,21 @@ func rankSentences(group []*Entry) []string {
 		return []string{rankSentence(ranking)}
 	}
 	return nil
+}
+
+// outputSentences has one for each entry whose output was corrupt, or else for each of the others that has a check.
+func (s *Study) outputSentences(entries []*Entry, corrupt bool) (sentences []string) {
+	for _, e := range entries {
+		for _, note := range outputNotes(e.OutputCheck) {
+			if len(s.Runs)+len(s.Loads) > 1 {
+				note = strings.TrimSuffix(e.Label, corruptSuffix) + ": " + note
+			}
+			if e.OutputCheck.IsCorrupt() == corrupt {
+				sentences = append(sentences, note)
+			}
+		}
+	}
+	return sentences
 }
 
 func (e *Entry) finding() string {

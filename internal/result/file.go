@@ -53,6 +53,8 @@ type File struct {
 	Categories map[string]specdecode.Summary `json:"categories,omitempty"`
 	Warnings   []specdecode.Warning          `json:"warnings"`
 	Gate       *Verdict                      `json:"gate,omitempty"`
+	// OutputCheck is absent for a server that does not speculate.
+	OutputCheck *specdecode.OutputCheck `json:"output_check,omitempty"`
 
 	Settings   Settings   `json:"settings"`
 	Server     Server     `json:"server"`

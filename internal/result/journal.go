@@ -64,10 +64,9 @@ func decodeJournal(data []byte) (f *File, whole int, err error) {
 type Journal struct {
 	File *File // all that has been written, and on resuming, what was there before
 
-	out      string
-	file     *os.File
-	lock     *flock.Flock
-	finished bool
+	out  string
+	file *os.File
+	lock *flock.Flock
 }
 
 // OpenJournal claims the journal of the result file out. Unless resume is set, it refuses one
@@ -170,19 +169,23 @@ func (j *Journal) append(e entry) error {
 	return nil
 }
 
-// Finish summarizes the file and replaces the result with it. Close then removes the journal.
+// Finish summarizes the file, replaces the result with it, and removes the journal. It may be called again after
+// File has changed.
 func (j *Journal) Finish(status Status) error {
 	j.File.Status = status
 	j.File.Summarize()
-	err := Replace(j.out, j.File.Encode)
-	j.finished = err == nil
-	return err
+	if err := Replace(j.out, j.File.Encode); err != nil {
+		return err
+	}
+	j.file.Close()
+	os.Remove(j.Path())
+	return nil
 }
 
-// Close releases the journal, and removes it unless it holds work that is nowhere else.
+// Close releases the journal, and removes it if it holds no work.
 func (j *Journal) Close() {
 	j.file.Close()
-	if j.finished || j.Empty() {
+	if j.Empty() {
 		os.Remove(j.Path())
 	}
 	j.unlock()

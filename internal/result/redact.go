@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"strings"
 
 	"speceval/specdecode"
@@ -18,6 +19,7 @@ func (f *File) Redact() {
 		redactAttempts(level.Discarded)
 	}
 	redactAttempts(f.Discarded)
+	redactOutputCheck(f.OutputCheck)
 	f.Summarize()
 }
 
@@ -43,6 +45,17 @@ func redactWarnings(warnings []specdecode.Warning) {
 			warnings[i].Message = "the server's counters could not be used"
 		case specdecode.FailedRequests:
 			warnings[i].Message, _, _ = strings.Cut(w.Message, "; the first because")
+		}
+	}
+}
+
+// redactOutputCheck cuts the replies that a check quotes, and the reasons that can quote the server.
+func redactOutputCheck(o *specdecode.OutputCheck) {
+	for i := range cmp.Or(o, &specdecode.OutputCheck{}).Checks {
+		c := &o.Checks[i]
+		c.Example = nil
+		if c.Verdict != specdecode.Pass && c.Verdict != specdecode.Corrupt {
+			c.Message = "(left out)"
 		}
 	}
 }

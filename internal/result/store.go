@@ -13,7 +13,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"speceval/prompts"
 	"speceval/specdecode"
+	"speceval/specdecode/structured"
 )
 
 // MaxFileBytes is the size of the largest result file that is read.
@@ -80,8 +82,29 @@ func Decode(data []byte) (*File, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
+	f.markStructure()
 	f.Summarize()
 	return f, nil
+}
+
+// markStructure validates the replies of a file that was written without doing so, where it has what that takes.
+func (f *File) markStructure() {
+	if f.Redacted || f.FromScript() {
+		return
+	}
+	withTools := map[string]prompts.Prompt{}
+	for _, p := range f.Prompts {
+		if p.Tools != nil {
+			withTools[p.Hash()] = p
+		}
+	}
+	validator := structured.New(f.Settings.Request)
+	for i := range f.Records {
+		if r := &f.Records[i]; r.ValidStructure == nil {
+			p := withTools[r.PromptHash]
+			validator.Mark(r, p.Tools, p.ToolChoice)
+		}
+	}
 }
 
 func (f *File) check() error {

@@ -12,6 +12,11 @@ import (
 // Summarize puts the records in stored order, and computes the headline, summaries and warnings.
 func (f *File) Summarize() {
 	f.Warnings = append([]specdecode.Warning{}, f.Server.Limits...)
+	if f.OutputCheck.IsCorrupt() {
+		f.Warnings = append(f.Warnings, specdecode.Warning{
+			Code: specdecode.CorruptOutput, Message: "the replies are not the model's own: " + f.OutputCheck.Reason(),
+		})
+	}
 	if f.settings().Synthetic() {
 		f.Warnings = append(f.Warnings, specdecode.Warning{Code: specdecode.SyntheticWorkload,
 			Message: "made-up prompts, or replies forced past their end, are not drafted like real text: " +

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -69,10 +70,16 @@ func (e *Engine) newGeneration(request chatRequest) (*generation, *refusal) {
 			"Please shorten the messages.", maxModelLen, len(prompt))
 	}
 	limit, _ := request.limit()
+	penalty := e.config.DefaultPenalty
+	if request.RepetitionPenalty != nil {
+		penalty = math.Log(*request.RepetitionPenalty)
+	}
 	return &generation{
 		decoder: decoder{
-			target:      e.language.targetFor(request.Messages),
-			drafter:     e.drafter,
+			target:  e.language.targetFor(request.Messages),
+			drafter: e.drafter,
+			fault:   e.config.Fault,
+			topK:    *cmp.Or(request.TopK, &e.config.DefaultTopK), penalty: penalty,
 			promptSeed:  hashTokens(prompt),
 			temperature: *cmp.Or(request.Temperature, new(1.0)),
 			sampleSeed:  uint64(*cmp.Or(request.Seed, new(rand.Int64()))),

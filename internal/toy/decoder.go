@@ -22,16 +22,21 @@ type output struct {
 }
 
 // decoder writes one reply. The target's choice depends on the prompt, the position and the tokens
-// before it, and never on the draft, which is why speculation cannot change the text.
+// before it, and never on the draft, which is why speculation cannot change the text, unless it has a fault.
 type decoder struct {
 	target      ngrams
 	drafter     ngrams
 	promptSeed  uint64
 	temperature float64
+	topK        int // 0 or less for all
+	penalty     float64
 	sampleSeed  uint64
 	topLogprobs int // how many to report with each token
+	fault       Fault
+	crowded     bool // other requests are running
 
 	seen     history
+	used     []token // kept only with a penalty
 	position int
 	ended    bool // the end token has been written
 }
@@ -41,8 +46,12 @@ type decoder struct {
 func (d *decoder) step(k int) []output {
 	var outputs []output
 	for _, drafted := range d.draft(k) {
-		outputs = append(outputs, d.next())
+		candidates := d.distribution()
+		outputs = append(outputs, d.write(candidates, d.verify(candidates, drafted)))
 		if d.seen[0] != drafted {
+			if d.fault == StaleState {
+				d.seen[1] = drafted
+			}
 			return outputs
 		}
 	}
@@ -61,16 +70,32 @@ func (d *decoder) draft(k int) []token {
 // next has the target write one token.
 func (d *decoder) next() output {
 	candidates := d.distribution()
-	chosen := d.sample(candidates)
+	return d.write(candidates, d.sample(candidates, d.temperature))
+}
+
+// rate gives any token with its log probability. Those that the target never saw here share a tail of no weight.
+func rate(candidates []candidate, id token) candidate {
+	const unseen = -40
+	if i := slices.IndexFunc(candidates, func(c candidate) bool { return c.id == id }); i >= 0 {
+		return candidates[i]
+	}
+	return candidate{id, unseen}
+}
+
+// write adds a token to the reply.
+func (d *decoder) write(candidates []candidate, chosen candidate) output {
 	out := output{id: d.written(chosen.id), logprob: chosen.score}
 	if d.topLogprobs > 0 {
-		slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
+		sortBestFirst(candidates)
 		for _, c := range candidates[:min(d.topLogprobs, len(candidates))] {
 			out.topLogprobs = append(out.topLogprobs, candidate{d.written(c.id), c.score})
 		}
 	}
 	d.seen = d.seen.then(chosen.id)
 	d.position++
+	if d.penalty > 0 {
+		d.used = append(d.used, chosen.id)
+	}
 	d.ended = d.ended || out.id == endToken
 	return out
 }
@@ -87,7 +112,7 @@ func (d *decoder) written(id token) token {
 // prompt and the position, which keeps greedy replies distinct and free of loops.
 func (d *decoder) distribution() []candidate {
 	if !d.ended && d.position == longestReply-1 {
-		return []candidate{{id: breakToken}}
+		return []candidate{{id: breakToken}, rate(nil, ' ')}
 	}
 	candidates := d.target.blend(d.seen)
 	total := 0.0
@@ -102,12 +127,19 @@ func (d *decoder) distribution() []candidate {
 }
 
 // sample draws a token by the Gumbel-max trick, which at temperature 0 takes the likeliest.
-func (d *decoder) sample(candidates []candidate) candidate {
+func (d *decoder) sample(candidates []candidate, temperature float64) candidate {
+	if d.topK > 0 {
+		sortBestFirst(candidates)
+		candidates = candidates[:min(d.topK, len(candidates))]
+	}
 	best, highest := candidates[0], math.Inf(-1)
 	for _, c := range candidates {
 		score := c.score
-		if d.temperature > 0 {
-			score -= d.temperature * math.Log(d.noise(mix(d.promptSeed, d.sampleSeed), c.id))
+		if slices.Contains(d.used, c.id) {
+			score -= d.penalty
+		}
+		if temperature > 0 {
+			score -= temperature * math.Log(d.noise(mix(d.promptSeed, d.sampleSeed), c.id))
 		}
 		if score > highest {
 			best, highest = c, score
@@ -136,4 +168,8 @@ func mix(hash, value uint64) uint64 {
 	hash = (hash ^ hash>>30) * 0xbf58476d1ce4e5b9
 	hash = (hash ^ hash>>27) * 0x94d049bb133111eb
 	return hash ^ hash>>31
+}
+
+func sortBestFirst(candidates []candidate) {
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
 }

@@ -32,7 +32,12 @@ type Config struct {
 	// Crowding is the fraction of Step that a step grows by for each token position verified for
 	// other running requests, so that speculation stops paying under load.
 	Crowding      float64
-	ResponseStats bool // like vLLM's --per-request-spec-decode-metrics detailed
+	ResponseStats bool  // like vLLM's --per-request-spec-decode-metrics detailed
+	Fault         Fault // none if empty
+
+	// The model's own sampling defaults, which apply unless a request gives top_k or repetition_penalty.
+	DefaultTopK    int
+	DefaultPenalty float64 // nats taken off a token that the reply has used
 }
 
 // Engine is an http.Handler that serves one model. It is safe for concurrent use.
@@ -64,6 +69,7 @@ func New(config Config) *Engine {
 	})
 	e.routes.HandleFunc("GET /v1/models", e.listModels)
 	e.routes.Handle("POST /v1/chat/completions", post(e, e.chat))
+	e.routes.Handle("POST /v1/completions", post(e, e.rescore))
 	e.routes.Handle("POST /tokenize", post(e, e.tokenize))
 	e.routes.Handle("POST /detokenize", post(e, e.detokenize))
 	return e

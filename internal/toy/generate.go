@@ -51,6 +51,7 @@ func (e *Engine) generate(ctx context.Context, g *generation, emit func([]output
 		emit(outputs)
 
 		due = due.Add(e.config.stepTime(e.running.Load() - 1))
+		g.crowded = e.running.Load() > 1
 		outputs = g.step(e.config.K)
 		if err := sleepUntil(ctx, due); err != nil {
 			return err

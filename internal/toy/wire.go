@@ -72,6 +72,8 @@ type chatRequest struct {
 	MaxCompletionTokens *int           `json:"max_completion_tokens"`
 	Temperature         *float64       `json:"temperature"`
 	Seed                *int64         `json:"seed"`
+	TopK                *int           `json:"top_k"`
+	RepetitionPenalty   *float64       `json:"repetition_penalty"`
 	N                   *int           `json:"n"`
 	IgnoreEOS           bool           `json:"ignore_eos"`
 	Logprobs            bool           `json:"logprobs"`

@@ -87,6 +87,11 @@ func checkAlike(earlier []specdecode.Run, run specdecode.Run) (specdecode.Warnin
 
 // firstObjection compares each run with the first run at every other draft length, and names the run objected to.
 func firstObjection(runs []specdecode.Run, warnings *specdecode.Warnings) (objection compare.Objection, to string) {
+	for _, run := range runs {
+		if objection = compare.ObjectAlone(run); objection != "" {
+			return objection, run.Name
+		}
+	}
 	for _, group := range stats.GroupBy(runs, func(run specdecode.Run) int { return run.Setup.K }) {
 		for _, run := range runs {
 			lighter, heavier := group[0], run

@@ -40,7 +40,8 @@ func incomparable(baseline, candidate specdecode.Run, problem string) error {
 // Caveats are those of a run's own warnings that bear on a comparison.
 func Caveats(run specdecode.Run) []specdecode.Warning {
 	relevant := []specdecode.Code{specdecode.LoopingOutput, specdecode.BlankOutput, specdecode.BufferedStream,
-		specdecode.SyntheticWorkload, specdecode.ClientLag, specdecode.LossyAcceptance}
+		specdecode.SyntheticWorkload, specdecode.ClientLag, specdecode.LossyAcceptance,
+		specdecode.CorruptOutput, specdecode.InvalidStructuredOutput}
 	return slices.DeleteFunc(slices.Clone(run.Warnings), func(w specdecode.Warning) bool {
 		return !slices.Contains(relevant, w.Code)
 	})

@@ -29,11 +29,14 @@ type Candidate struct {
 	Overall    *Change           `json:"overall,omitempty"`
 	Categories map[string]Change `json:"categories,omitempty"`
 	Outputs    *Outputs          `json:"outputs,omitempty"`
+	Structure  *Structure        `json:"structure,omitempty"`
+
+	OutputCheck specdecode.Verdict `json:"output_check,omitempty"`
 
 	Levels        []LevelChange `json:"levels,omitempty"`
 	StopsPayingAt string        `json:"stops_paying_at,omitempty"` // the lightest level without a gain
 
-	Judgement     `json:"-"`
+	Judgement
 	Run           specdecode.Run `json:"-"`
 	CategoryNames []string       `json:"-"` // in the baseline's order
 }
@@ -63,6 +66,9 @@ func Runs(baseline specdecode.Run, candidates ...specdecode.Run) (Comparison, er
 				"separate runs of one server can differ in speed, so a change under %.0f%% is not marked as real%s",
 				100*stats.RunNoise, remedy)
 		}
+		if run.OutputCheck != nil {
+			candidate.OutputCheck = run.OutputCheck.Verdict
+		}
 		c.Candidates = append(c.Candidates, candidate)
 	}
 	if ranking := Rank(c.Candidates); ranking != nil {
@@ -89,6 +95,7 @@ func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings
 		c.CategoryNames = append(c.CategoryNames, part.Category())
 		c.Categories[part.Category()] = pairedChange(part)
 	}
+	c.Structure = StructureOf(p)
 	objection := Object(baseline, c.Run)
 	c.Drifted = Drifted(baseline, c.Run) != nil
 	significant := stats.Significant(c.Overall.Speedup, c.Overall.CI.Speedup, c.Noise())
@@ -106,7 +113,7 @@ func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings
 // Noise is the change in a timing that the intervals cannot see.
 func (c *Candidate) Noise() float64 {
 	switch {
-	case c.Drifted:
+	case c.Drifted, c.Objection == CorruptOutput:
 		return math.Inf(1)
 	case c.Interleaved:
 		return 0

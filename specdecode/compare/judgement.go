@@ -9,8 +9,10 @@ import (
 type Objection string
 
 const (
-	Drift         Objection = "drift"
-	BrokenReplies Objection = "broken_replies"
+	CorruptOutput    Objection = "corrupt_output"
+	InvalidStructure Objection = "invalid_structured_output"
+	Drift            Objection = "drift"
+	BrokenReplies    Objection = "broken_replies"
 )
 
 // Object is the one place that decides whether a candidate's speed may count in its favour.
@@ -18,11 +20,24 @@ const (
 func Object(baseline, candidate specdecode.Run) Objection {
 	// Once replies fork, a model that loops now and then does so on other prompts, so a small rise is chance.
 	const allowedRise = 0.05
+	structure := StructureOf(specdecode.PairRecords(baseline.AllRecords(), candidate.AllRecords()))
 	switch {
+	case ObjectAlone(candidate) != "":
+		return ObjectAlone(candidate)
+	case structure != nil && structure.Fell:
+		return InvalidStructure
 	case CountBroken(candidate).Share() > CountBroken(baseline).Share()+allowedRise:
 		return BrokenReplies
 	case Drifted(baseline, candidate) != nil:
 		return Drift
+	}
+	return ""
+}
+
+// ObjectAlone is the part of Object that needs no baseline.
+func ObjectAlone(run specdecode.Run) Objection {
+	if run.OutputCheck.IsCorrupt() {
+		return CorruptOutput
 	}
 	return ""
 }
@@ -82,8 +97,8 @@ const (
 
 // Judgement is what may be claimed for a candidate.
 type Judgement struct {
-	Speed     Speed
-	Objection Objection
+	Speed     Speed     `json:"-"`
+	Objection Objection `json:"objection,omitempty"`
 }
 
 // Recommended reports whether the candidate may be called faster than the baseline.

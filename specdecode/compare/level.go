@@ -16,8 +16,8 @@ type LevelChange struct {
 	Change
 	ThroughputRatio *float64 `json:"throughput_ratio,omitempty"` // of output_tokens_per_s
 	// Broken is set if more of the candidate's requests failed, looped or were blank: no gain counts then.
-	Broken    bool `json:"spoilt,omitempty"`
-	Judgement `json:"-"`
+	Broken bool `json:"spoilt,omitempty"`
+	Judgement
 }
 
 // levelChange uses every request of both levels, since requests that overlap cannot be left out

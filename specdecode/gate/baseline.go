@@ -61,6 +61,8 @@ func checkBaseline(run specdecode.Run, earlier []specdecode.Run) error {
 		return errors.New("a gate stopped it early; make one with `speceval run`")
 	case run.Workload.Unfinished:
 		return errors.New("it is unfinished; complete it with `speceval run --resume`")
+	case run.OutputCheck.IsCorrupt():
+		return errors.New("its server's output was corrupt; make one on a server that passes `speceval verify`")
 	case run.Verdict == specdecode.Regression:
 		return errors.New("it failed a gate; to accept the change, make a new one with `speceval run`")
 	case slices.ContainsFunc(earlier, isCopy):

@@ -137,16 +137,17 @@ func (g *Gate) JudgeStored(candidate specdecode.Run) (Judgement, error) {
 	if _, err := compare.Check(g.baseline, candidate); err != nil {
 		return Judgement{}, err
 	}
+	j := Unjudged(candidate.Records, fmt.Sprintf("%s is unfinished, with %d of the baseline's %s",
+		candidate.Name, len(candidate.Records), specdecode.Plural(len(g.baseline.Records), "request")))
+	var err error
 	if !candidate.Workload.Unfinished {
-		return g.Judge(candidate)
+		j, err = g.Judge(candidate)
+	} else if candidate.StoppedEarly {
+		var early *Judgement
+		early, err = g.Look(candidate)
+		j = *cmp.Or(early, &j)
 	}
-	if candidate.StoppedEarly {
-		if j, err := g.Look(candidate); j != nil || err != nil {
-			return *cmp.Or(j, &Judgement{}), err
-		}
-	}
-	return Unjudged(candidate.Records, fmt.Sprintf("%s is unfinished, with %d of the baseline's %s",
-		candidate.Name, len(candidate.Records), specdecode.Plural(len(g.baseline.Records), "request"))), nil
+	return j.WithOutput(candidate.OutputCheck), err
 }
 
 // Unjudged is the judgement on a measurement that failed or is incomplete.
@@ -168,6 +169,7 @@ func (g *Gate) judge(candidate specdecode.Run, at stage) Judgement {
 		g.flagCheck(p, specdecode.LoopingOutput, "ended in a loop"),
 		g.flagCheck(p, specdecode.BlankOutput, "gave no text"),
 		g.forkCheck(p))
+	checks = append(checks, structureChecks(p)...)
 	return conclude(candidate.Records, checks...)
 }
 

@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"speceval/specdecode"
 	"speceval/specdecode/compare"
@@ -98,4 +99,41 @@ func (g *Gate) forkCheck(p specdecode.Pairing) finding {
 		check.Verdict = specdecode.Regression
 	}
 	return check
+}
+
+// structureChecks is one check, or none if no reply had to fit a schema.
+func structureChecks(p specdecode.Pairing) []finding {
+	s := compare.StructureOf(p)
+	if s == nil {
+		return nil
+	}
+	check := newFinding(string(specdecode.InvalidStructuredOutput), specdecode.Pass, s.Words())
+	check.Estimate, check.Prompts, check.IsCount = new(float64(s.Worse)), s.Prompts, true
+	check.suspect = s.Worse > s.Better
+	if s.Fell {
+		check.Verdict = specdecode.Regression
+	}
+	return []finding{check}
+}
+
+// WithOutput adds the candidate's output check, which is made after the rest. Corrupt output comes first among
+// the reasons, since it makes the others moot.
+func (j Judgement) WithOutput(o *specdecode.OutputCheck) Judgement {
+	if o == nil {
+		return j
+	}
+	check := specdecode.Check{Name: "output", Verdict: specdecode.Pass, Message: o.Reason(), Tokens: o.Tokens}
+	switch o.Verdict {
+	case specdecode.Corrupt:
+		check.Verdict, check.Example = specdecode.Regression, o.Deciding().Example
+		check.Message = strings.TrimSpace("the output is corrupt: " + check.Message + ". " + check.Example.Sentence())
+		j.Verdict, j.PromptsNeeded = specdecode.Regression, 0
+		j.Checks = append([]specdecode.Check{check}, j.Checks...)
+		return j
+	case specdecode.Pass:
+	default:
+		check.Verdict, check.Message = specdecode.Skipped, "it is unchecked: "+check.Message
+	}
+	j.Checks = append(slices.Clip(j.Checks), check)
+	return j
 }
