@@ -68,6 +68,11 @@ var (
 var maskedPhrases = []struct{ pattern, replacement string }{
 	{`127\.0\.0\.1:\d+`, "127.0.0.1:#"},
 	{`\b(time|tokens_per_s|step_ms)=\S+`, "$1=#"},
+	// An output check draws at random, and sends as many tokens as were in flight when it had enough.
+	{`(?ms)^Output check passed: .*?\.$`, "Output check passed: #"},
+	{`(?m)^(toy on .*): \d+ tokens$`, "$1: # tokens"},
+	{`(?m)^temperature  .*$`, "temperature, at once, check, verdict"},
+	{`(?m)^ +([\d.]+) +(\d+) +([a-z_]+) .* (\w+)$`, "$1, $2, $3, $4"},
 	{`"(code|math|chat|tool|all)":[\d.]+`, `"$1":#`},
 	{`(?m)^--- reply \d+(,.* tokens,) .*`, "--- reply #$1 # tokens/s"},
 	{`tokens in [\d.]+ s, \S+ \S+ to \S+ UTC(; \d+ still running at the time limit were let finish)?`, "tokens in # s"},

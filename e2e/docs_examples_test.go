@@ -66,7 +66,7 @@ func (s exampleServers) run(t *testing.T, example string) string {
 	switch args[0] {
 	case "run":
 		args = append(args, "--target", target, "--per-cat", "20") // one size, so that any two results compare
-	case "load":
+	case "load", "verify":
 		args = append(args, "--target", target)
 	case "gate":
 		if !slices.Contains(args, "tonight.json") {
@@ -92,7 +92,7 @@ func (s exampleServers) substitute(t *testing.T, flag, word string) string {
 	switch flag {
 	case "--target", "--metrics-url":
 		return s.speculating
-	case "--baseline-target":
+	case "--baseline-target", "--reference":
 		return s.plain
 	case "--prometheus":
 		return s.prometheus

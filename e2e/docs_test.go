@@ -18,7 +18,7 @@ var update = flag.Bool("update", false, "rewrite the transcripts in testdata/doc
 var (
 	// An example begins a line, an indented line or a table's cell.
 	exampleLine = regexp.MustCompile("(?m)(?:^|^    |\\| `)speceval " +
-		"((?:demo|run|load|compare|gate|advise|report|watch)\\b[^\n`]*)")
+		"((?:demo|run|verify|load|compare|gate|advise|report|watch)\\b[^\n`]*)")
 	// A command after "$" is followed by its output, in which a line of "..." stands for what is left out.
 	exampleWithOutput = regexp.MustCompile("(?ms)^\\$ (?:go run \\./cmd/)?speceval ([^\n]*)\n(.*?)^```")
 	continuation      = regexp.MustCompile(`\\\n *`)

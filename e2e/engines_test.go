@@ -99,7 +99,8 @@ func TestVLLM(t *testing.T) {
 				sets = append(sets, []string{"--per-cat", "1", "--prompts", file})
 			}
 			for _, set := range sets {
-				f := measured(t, append([]string{"run", "--target", proxy, "--max-tokens", "48"}, set...)...)
+				f := measured(t, append([]string{"run", "--target", proxy, "--no-output-check", "--max-tokens", "48"},
+					set...)...)
 				checkCounters(t, f, taken()[f.Settings.Warmup:])
 			}
 
@@ -110,6 +111,9 @@ func TestVLLM(t *testing.T) {
 			}
 			speceval(t, "gate", "--baseline", f.Path, "--target", server, "--speed-tolerance", "off",
 				"--markdown", filepath.Join(t.TempDir(), "gate.md"))
+
+			expectQuickCheck(t, server, "0", specdecode.Pass)
+			expectQuickCheck(t, server, "0.7", specdecode.Corrupt)
 
 			level := measured(t, "load", "--target", server, "--concurrency", "4", "--max-requests", "4",
 				"--synthetic", "prompt_tokens=128,output_tokens=16").Levels[0]

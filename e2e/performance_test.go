@@ -20,7 +20,7 @@ import (
 func BenchmarkTimingError(b *testing.B) {
 	for b.Loop() {
 		server := startPaced(b, 4, true)
-		f := measured(b, "run", "--target", server.URL, "--max-tokens", "101")
+		f := measured(b, "run", "--target", server.URL, "--max-tokens", "101", "--no-output-check")
 		var truth pacedReply
 		for _, reply := range server.truth[f.Settings.Warmup:] {
 			truth.firstToken += reply.firstToken

@@ -308,3 +308,41 @@ func TestTwoRunsCannotShareAJournal(t *testing.T) {
 		t.Fatal("the second run did not start")
 	}
 }
+
+func TestARestartDoesNotForgetWhatAResumedRunMeasured(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s := serveToyWith(t, drafting)
+	s.onChat = func(n int, w http.ResponseWriter, _ *http.Request) bool {
+		if n == 2 {
+			http.Error(w, "no", http.StatusBadRequest)
+		}
+		if n == 3 {
+			s.restart(toy.New(toy.Config{K: 3, DraftOrder: 1}))
+			panic(http.ErrAbortHandler)
+		}
+		return n == 2
+	}
+	runCLI(t, s.runArgs("--warmup", "0")...).expect(t, exitFailed, "has the 1 request")
+	runCLI(t, s.runArgs("--warmup", "0", "--resume")...).expect(t, exitFailed, "came back different", "fingerprint")
+}
+
+func TestDraftsOutrankTheServersWordAfterALostConnection(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s := servePlain(t, "llamacpp")
+	s.onOther = func(w http.ResponseWriter, r *http.Request) bool {
+		if r.URL.Path == "/slots" {
+			_, _ = io.WriteString(w, `[{"speculative":false}]`)
+		}
+		return r.URL.Path == "/slots"
+	}
+	s.onChat = func(n int, w http.ResponseWriter, r *http.Request) bool {
+		if n == 4 {
+			panic(http.ErrAbortHandler)
+		}
+		_, _ = io.WriteString(w, strings.Replace(s.recorded(r), `"usage"`, `"timings":{"draft_n":6},"usage"`, 1))
+		return true
+	}
+	if f := s.run(t); len(f.Records) != 4 || len(f.Discarded) != 1 {
+		t.Errorf("got %d records, and threw away %v", len(f.Records), f.Discarded)
+	}
+}

@@ -29,3 +29,19 @@ func TestCommandsAgreeOnAnObjection(t *testing.T) {
 		expect(t, 0, "1 sound.json", "sound.json is the fastest", "looping.json is left out")
 	runCLI(t, "advise", "sound.json", "drifted.json").expect(t, 0, "unsteady_timing", "No draft length is recommended")
 }
+
+func TestCompareAndAdviseJudgeTheSamePairs(t *testing.T) {
+	t.Chdir(t.TempDir())
+	loops := func(f *result.File) { f.Records[0].Flags = []specdecode.Code{specdecode.LoopingOutput} }
+	saveDrafting(t, "plain.json", 0, 10, loops)
+	saveDrafting(t, "k1.json", 1, 14)
+	saveDrafting(t, "lucky.json", 6, 11)
+	runCLI(t, "compare", "plain.json", "k1.json", "lucky.json").expect(t, 0,
+		"was faster for lucky.json than for k1.json")
+	runCLI(t, "advise", "--json", "plain.json", "k1.json", "lucky.json").expect(t, 0, `"objection":"drift"`)
+
+	// Replies are held against the baseline's, and not against those of a shorter draft.
+	saveDrafting(t, "k3.json", 3, 16, loops)
+	runCLI(t, "compare", "plain.json", "k1.json", "k3.json").expect(t, 0, "k3.json is the fastest")
+	runCLI(t, "advise", "--json", "plain.json", "k1.json", "k3.json").expect(t, 0, `"best_k"`)
+}

@@ -42,8 +42,8 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              usageError,
 		Commands: []*cli.Command{
-			demoCommand(con), runCommand(con), verifyCommand(con), compareCommand(con), gateCommand(con), adviseCommand(con),
-			loadCommand(con), reportCommand(con), watchCommand(con), completionCommand(con),
+			demoCommand(con), runCommand(con), verifyCommand(con), compareCommand(con), gateCommand(con),
+			adviseCommand(con), loadCommand(con), reportCommand(con), watchCommand(con), completionCommand(con),
 		},
 		Action: func(c *cli.Context) error {
 			if c.Args().Present() {

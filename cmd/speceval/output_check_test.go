@@ -20,14 +20,16 @@ func TestTheQuickCheckIsSmallAndComesLast(t *testing.T) {
 	t.Chdir(t.TempDir())
 	s := serveToyWith(t, drafting)
 	s.onCheck = func(http.ResponseWriter, *http.Request) bool {
-		if f, err := result.Open("r.json"); err != nil || len(f.Records) != 24 || f.OutputCheck.Verdict != specdecode.Unchecked {
+		if f, err := result.Open("r.json"); err != nil || len(f.Records) != 24 ||
+			f.OutputCheck.Verdict != specdecode.Unchecked {
 			t.Errorf("the measurement is not safe in its file: %v", err)
 		}
 		return false
 	}
 	runCLI(t, "run", "--target", s.URL, "--temperature", "0.7", "--out", "r.json").expect(t, 0, "Output check passed")
 	f := opened(t, "r.json")
-	if o := f.OutputCheck; o.Verdict != specdecode.Pass || 20*o.Tokens > f.Overall.Tokens || *o.Checks[0].Temperature != 0.7 {
+	if o := f.OutputCheck; o.Verdict != specdecode.Pass || 20*o.Tokens > f.Overall.Tokens ||
+		*o.Checks[0].Temperature != 0.7 {
 		t.Errorf("a run of %d tokens got %s", f.Overall.Tokens, asJSON(o))
 	}
 
@@ -68,8 +70,8 @@ func TestNothingRecommendsCorruptOutput(t *testing.T) {
 	inGateFolder(t)
 	serveToyWith(t, drafting).run(t, "--per-cat", "2")
 	corrupt := serveToyWith(t, lenient)
-	runCLI(t, "gate", "--baseline", "r.json", "--target", corrupt.URL, "--speed-tolerance", "off", "--out", "night.json",
-		"--junit", "gate.xml", "--markdown", "gate.md").expect(t, exitRegression, "REGRESSION: the output is corrupt")
+	runCLI(t, "gate", "--baseline", "r.json", "--target", corrupt.URL, "--speed-tolerance", "off",
+		"--out", "night.json", "--junit", "gate.xml", "--markdown", "gate.md").expect(t, exitRegression, "REGRESSION: the output is corrupt")
 	expectVerdictFiles(t, specdecode.Regression, 1, 0)
 	runCLI(t, "gate", "--baseline", "r.json", "night.json").expect(t, exitRegression, "the output is corrupt")
 	if verdict := opened(t, "night.json").Gate.Verdict; verdict != specdecode.Regression {
@@ -89,7 +91,8 @@ func TestNothingRecommendsCorruptOutput(t *testing.T) {
 	runCLI(t, "compare", "plain.json", "bad.json", "sound.json").expect(t, 0, "1 sound.json", "bad.json is left out")
 	runCLI(t, "compare", "--json", "plain.json", "bad.json").expect(t, 0, `"output_check":"corrupt"`)
 	for _, files := range []string{"bad.json", "plain.json bad.json"} {
-		runCLI(t, strings.Fields("advise "+files)...).expect(t, 0, "its output is corrupt").lacks(t, "Try k", "Use k", "pays")
+		runCLI(t, strings.Fields("advise "+files)...).expect(t, 0, "its output is corrupt").
+			lacks(t, "Try k", "Use k", "pays")
 	}
 	for _, format := range []string{"text", "md", "csv", "latex", "svg", "html", "prom"} {
 		for _, files := range []string{"bad.json", "plain.json sound.json bad.json"} {
@@ -101,7 +104,8 @@ func TestNothingRecommendsCorruptOutput(t *testing.T) {
 		}
 	}
 	runCLI(t, "report", "--format", "prom", "bad.json").expect(t, 0, `verdict="corrupt"} 1`)
-	if text := runCLI(t, "report", "--format", "md", "sound.json", "bad.json").stdout; strings.Contains(text, "| **2.43**") {
+	text := runCLI(t, "report", "--format", "md", "sound.json", "bad.json").stdout
+	if strings.Contains(text, "| **2.43**") {
 		t.Errorf("its tau is in bold:\n%s", text)
 	}
 	runCLI(t, "compare", saveEdited(t, "l0.json", tracedLoad(0)), saveEdited(t, "l3.json", tracedLoad(3), spoil)).
@@ -110,7 +114,8 @@ func TestNothingRecommendsCorruptOutput(t *testing.T) {
 
 func TestLoadChecksItsHighestConcurrency(t *testing.T) {
 	t.Chdir(t.TempDir())
-	s := serveToyWith(t, toy.Config{K: 3, Fault: toy.InBatch, FirstToken: 50 * time.Millisecond, Step: 2 * time.Millisecond})
+	s := serveToyWith(t, toy.Config{K: 3, Fault: toy.InBatch, FirstToken: 50 * time.Millisecond,
+		Step: 2 * time.Millisecond})
 	got, f := s.load(t, "--warmup 1 --concurrency 1,32 --max-requests 32 --max-tokens 2")
 	if got.expect(t, 0, "CORRUPT OUTPUT"); f.OutputCheck.Checks[0].Concurrency != f.Levels[1].PeakInFlight {
 		t.Errorf("got %s", asJSON(f.OutputCheck))
@@ -121,7 +126,8 @@ func TestEmptiedToolArgumentsFailTheGate(t *testing.T) {
 	inGateFolder(t)
 	calling := func(arguments string) *testServer {
 		s := serveToyWith(t, drafting)
-		call := `"delta":{"tool_calls":[{"index":0,"function":{"name":"f","arguments":` + asJSON(arguments) + `}}],"role"`
+		call := `"delta":{"tool_calls":[{"index":0,"function":{"name":"f","arguments":` +
+			asJSON(arguments) + `}}],"role"`
 		s.onChat = func(_ int, w http.ResponseWriter, r *http.Request) bool {
 			_, _ = io.WriteString(w, strings.Replace(s.recorded(r), `"delta":{"role"`, call, 1))
 			return true
@@ -131,13 +137,15 @@ func TestEmptiedToolArgumentsFailTheGate(t *testing.T) {
 	for schema, share := range map[string]float64{`{"required":["city"]}`: 0, `{}`: 1} {
 		var rows string
 		for i := range 4 {
-			rows += fmt.Sprintf(`{"prompt":"Call %d.","tools":[{"type":"function","function":{"name":"f","parameters":%s}}]}`+"\n", i, schema)
+			tool := fmt.Sprintf(`{"type":"function","function":{"name":"f","parameters":%s}}`, schema)
+			rows += fmt.Sprintf(`{"prompt":"Call %d.","tools":[%s]}`+"\n", i, tool)
 		}
 		flags := []string{"--prompts", putFile(t, "p.jsonl", rows), "--per-cat", "4", "--max-tokens", "999"}
 		good, bad := calling(`{"city":"Oslo"}`), calling(`{}`)
 		runCLI(t, good.runArgs(append(flags, "--out", "base.json")...)...).expect(t, 0, "100% of the tool calls")
 		f := bad.run(t, flags...)
-		if *f.Overall.ValidStructuredShare != share || (warned(f, specdecode.InvalidStructuredOutput) != "") != (share == 0) {
+		if *f.Overall.ValidStructuredShare != share ||
+			(warned(f, specdecode.InvalidStructuredOutput) != "") != (share == 0) {
 			t.Errorf("%s: got a share of %v, and %v", schema, *f.Overall.ValidStructuredShare, f.Warnings)
 		}
 		// A baseline from before replies were validated has no verdicts of its own.

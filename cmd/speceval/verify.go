@@ -32,8 +32,8 @@ func verifyCommand(con *console) *cli.Command {
 	return &cli.Command{
 		Name:  "verify",
 		Usage: "check that a server's output is still its model's own",
-		Description: `Judges every token of greedy and sampled replies, alone and in a batch, and rescores them by prefill.
-Exit 0 is a pass, 1 corrupt output, and 4 output that cannot be checked. Examples:
+		Description: `Judges every token of greedy and sampled replies, alone and in a batch,
+and rescores them by prefill. Exit 0 is a pass, 1 corrupt output, and 4 unchecked. Examples:
 
    speceval verify
    speceval verify --temperature 1 --concurrency 64

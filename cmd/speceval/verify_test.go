@@ -45,8 +45,10 @@ func TestVerifySaysWhereAFaultIs(t *testing.T) {
 			"corrupt pass", "greedy_tokens"},
 		"cold": {toy.Config{Fault: toy.Cold}, []string{"--concurrency", "1", "--tokens", "40000"},
 			"pass corrupt", "sampling_bias"},
-		"lenient":     {toy.Config{Fault: toy.Lenient}, []string{"--temperature", "0"}, "corrupt corrupt", "greedy_tokens"},
-		"stale state": {toy.Config{Fault: toy.StaleState}, []string{"--temperature", "0"}, "corrupt corrupt", "rescoring"},
+		"lenient": {toy.Config{Fault: toy.Lenient}, []string{"--temperature", "0"}, "corrupt corrupt",
+			"greedy_tokens"},
+		"stale state": {toy.Config{Fault: toy.StaleState}, []string{"--temperature", "0"}, "corrupt corrupt",
+			"rescoring"},
 	} {
 		c.config.K = 3
 		got, verdicts := verified(t, serveToyWith(t, c.config), exitRegression, c.flags...)
@@ -66,7 +68,8 @@ func TestVerifyTurnsOffTheModelsDefaults(t *testing.T) {
 	// Behind a gateway that hides the engine, they cannot be turned off, and are no proof of a fault.
 	hidden := serveToyWith(t, config)
 	hidden.onOther = func(w http.ResponseWriter, r *http.Request) bool { http.NotFound(w, r); return true }
-	runCLI(t, "verify", "--target", hidden.URL, "--model", "toy").expect(t, exitInconclusive, "a default penalty or cut-off")
+	runCLI(t, "verify", "--target", hidden.URL, "--model", "toy").expect(t, exitInconclusive,
+		"a default penalty or cut-off")
 }
 
 // rewriteChecks edits the answer to each request of an output check.

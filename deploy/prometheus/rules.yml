@@ -82,3 +82,13 @@ groups:
         annotations:
           summary: The nightly gate found a regression in {{ $labels.model }}.
           description: Run speceval compare on the baseline and the night's result file.
+
+      - alert: SpecevalCorruptOutput
+        expr: |
+          speceval_output_check{verdict="corrupt"} == 1
+          and ignoring (verdict) time() - speceval_last_complete_run_timestamp_seconds < 26 * 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: The output of {{ $labels.model }} is not the model's own.
+          description: Run speceval verify on the server, and turn speculation off until it passes.

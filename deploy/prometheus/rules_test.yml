@@ -179,3 +179,23 @@ tests:
             exp_annotations:
               summary: No nightly speceval run has completed in 26 hours.
               description: Read the job's log. If the check was retired, delete its group from the Pushgateway.
+
+  - name: corrupt output
+    interval: 1m
+    input_series:
+      - series: 'speceval_output_check{model="bad",verdict="corrupt"}'
+        values: 1x10
+      - series: 'speceval_output_check{model="good",verdict="corrupt"}'
+        values: 0x10
+      - series: 'speceval_last_complete_run_timestamp_seconds{model="bad"}'
+        values: 0x10
+      - series: 'speceval_last_complete_run_timestamp_seconds{model="good"}'
+        values: 0x10
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: SpecevalCorruptOutput
+        exp_alerts:
+          - exp_labels: {severity: critical, model: bad, verdict: corrupt}
+            exp_annotations:
+              summary: The output of bad is not the model's own.
+              description: Run speceval verify on the server, and turn speculation off until it passes.

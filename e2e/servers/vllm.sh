@@ -5,6 +5,8 @@
 #   vllm.sh PORT draft [K] [vllm flags]    SmolLM2-135M drafts for SmolLM2-360M
 #   vllm.sh PORT large                     SmolLM2-360M alone, the baseline for draft
 #   vllm.sh install                        only install
+# As it ships, this build's speculation corrupts every reply above temperature 0. VERIFY_TEMPERATURE_FACTOR=1 mends
+# that, and another factor verifies drafts at that multiple of the temperature: see sampler/.
 # It has child processes: start it with setsid and stop the whole group.
 set -euo pipefail
 home=${XDG_CACHE_HOME:-$HOME/.cache}/speceval-servers/vllm
@@ -47,5 +49,8 @@ esac
 
 export VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind OMP_NUM_THREADS=${OMP_NUM_THREADS:-2}
 export LD_PRELOAD=$home/lib/libiomp5.so VLLM_NO_USAGE_STATS=1 VLLM_HOST_IP=127.0.0.1 GLOO_SOCKET_IFNAME=lo
+if [ -n "${VERIFY_TEMPERATURE_FACTOR:-}" ]; then
+  export PYTHONPATH=$(cd "$(dirname "$0")/sampler" && pwd) PYTHONDONTWRITEBYTECODE=1
+fi
 exec "$home/bin/vllm" serve "${serve[@]}" --host 127.0.0.1 --port "$port" \
   --dtype bfloat16 --max-model-len 4096 --enforce-eager "$@"

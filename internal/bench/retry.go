@@ -45,6 +45,9 @@ func (d Driver) Warm(ctx context.Context) error {
 	for _, p := range d.Warmups {
 		q := &client.Question{Prompt: p, Salt: rand.Text()}
 		if _, err := d.retry(ctx, job{template: template, purpose: warming}, q, discard); err != nil {
+			if _, changed := errors.AsType[ChangedError](err); changed {
+				return err
+			}
 			return fmt.Errorf("warm-up: %w", err)
 		}
 	}
@@ -157,7 +160,8 @@ func (d Driver) awaitRecovery(ctx context.Context, cause error) (restarted bool,
 func (d Driver) startOver(ctx context.Context, warmingUp bool) error {
 	endpoints := len(d.counters.endpoints)
 	if !warmingUp {
-		d.Earlier, d.restarted = new(d.Setup()), true
+		d.Earlier = append(d.Earlier, d.Setup())
+		d.restarted, d.unheard = true, true
 	}
 	err := d.identify(ctx)
 	if _, changed := errors.AsType[ChangedError](err); err != nil && !changed {

@@ -57,8 +57,8 @@ type Options struct {
 	Address
 	Request specdecode.Request
 	Traced  bool // keep what each step gave
-	// Earlier, if set, is the set-up that an unfinished run measured. The server must be the same.
-	Earlier *specdecode.Setup
+	// Earlier has the set-ups that earlier records came from, as far as each was known. The server must match all.
+	Earlier []specdecode.Setup
 	Note    func(message string) // says what a wait is for
 }
 
@@ -72,7 +72,8 @@ type Server struct {
 	counters  *auditor
 	validator *structured.Validator
 	seen      supplied
-	restarted bool // since Earlier was set
+	restarted bool
+	unheard   bool // it has restarted, and not replied since
 }
 
 // ChangedError means that the server is not the set-up that earlier records came from.
@@ -117,11 +118,14 @@ func (s *Server) Setup() specdecode.Setup {
 // revise is the one way in which Info changes, so that nothing is learnt without being held against Earlier.
 func (s *Server) revise(change func(*specdecode.Server)) error {
 	change(&s.Info)
-	if s.Earlier == nil {
-		return nil
+	aspects := specdecode.OfAnything
+	if s.unheard { // drafts outrank a server's word, and there have been none yet
+		aspects &^= specdecode.OfSpeculation
 	}
-	if d := s.Earlier.Difference(s.Setup(), specdecode.OfAnything); d != nil {
-		return ChangedError{d.Change(), s.restarted}
+	for _, earlier := range s.Earlier {
+		if d := earlier.Difference(s.Setup(), aspects); d != nil {
+			return ChangedError{d.Change(), s.restarted}
+		}
 	}
 	return nil
 }
@@ -149,6 +153,7 @@ func (s *Server) learn(reply *client.Reply, record specdecode.Record, warmup boo
 		record.Steps = nil
 	}
 	s.seen.add(record)
+	s.unheard = false
 	return s.revise(func(info *specdecode.Server) {
 		if s.Client.Engine != engine.Generic { // hosted APIs change theirs from one reply to the next
 			info.Fingerprint = cmp.Or(info.Fingerprint, reply.Fingerprint)

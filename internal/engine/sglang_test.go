@@ -47,13 +47,16 @@ func TestSGLangOutputIsRescored(t *testing.T) {
 			fmt.Fprint(w, ownedBy("sglang")["/v1/models"])
 		})
 		routes.HandleFunc("/v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
-			if body, _ := io.ReadAll(r.Body); gjson.GetBytes(body, "[stream,return_token_ids,top_k]").Raw != "[false,true,-1]" {
+			body, _ := io.ReadAll(r.Body)
+			if gjson.GetBytes(body, "[stream,return_token_ids,top_k]").Raw != "[false,true,-1]" {
 				http.Error(w, "return_token_ids is not supported with streaming", http.StatusBadRequest)
 				return
 			}
-			token := `{"token":"a","logprob":-0.1,"top_logprobs":[{"token":"a","logprob":-0.1},{"token":"b","logprob":-3}]}`
+			token := `{"token":"a","logprob":-0.1,` +
+				`"top_logprobs":[{"token":"a","logprob":-0.1},{"token":"b","logprob":-3}]}`
 			fmt.Fprintf(w, `{"choices":[{"message":{"content":"a"},"finish_reason":"stop","logprobs":{"content":%s},`+
-				`"prompt_token_ids":[1,2],"response_token_ids":%s}],"usage":{"completion_tokens":20}}`, list(token), list("7"))
+				`"prompt_token_ids":[1,2],"response_token_ids":%s}],"usage":{"completion_tokens":20}}`, list(token),
+				list("7"))
 		})
 		routes.HandleFunc("/generate", func(w http.ResponseWriter, r *http.Request) {
 			if body, _ := io.ReadAll(r.Body); gjson.GetBytes(body, "[input_ids.#,logprob_start_len]").Raw != "[22,1]" {

@@ -88,7 +88,8 @@ func readPromptLogprobs(answer gjson.Result, reply []int) (ratings []verify.Toke
 		}
 		rating := verify.Token{Logprob: given.Num}
 		for _, rival := range position.Get("@values").Array() {
-			rating.Top = append(rating.Top, verify.Token{Text: rival.Get("decoded_token").Str, Logprob: rival.Get("logprob").Num})
+			text, logprob := rival.Get("decoded_token").Str, rival.Get("logprob").Num
+			rating.Top = append(rating.Top, verify.Token{Text: text, Logprob: logprob})
 		}
 		ratings = append(ratings, rating)
 	}

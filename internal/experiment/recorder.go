@@ -51,7 +51,7 @@ func (r *recorder) connect(ctx context.Context, header result.File) error {
 		Traced: header.Kind == result.KindRun, Note: r.note,
 	}
 	if !r.Empty() {
-		options.Earlier = new(r.File.Setup())
+		options.Earlier = []specdecode.Setup{r.File.Setup()}
 	}
 	server, err := bench.Connect(ctx, options)
 	if err != nil {

@@ -70,6 +70,8 @@ func runSummary(baseline specdecode.Run, c *compare.Candidate) string {
 		verdict = "No clear change, at " + speed
 	case c.Speed == compare.Slower:
 		verdict = "Slower, at " + speed
+	case broken == "" && !c.Recommended():
+		verdict = "Not recommended, since " + objections[c.Objection] + ". It ran at " + speed
 	case broken != "":
 		verdict = "The rest ran at " + speed
 	default:
@@ -152,9 +154,10 @@ func rankSentence(ranking *compare.Ranking) string {
 		text = "No candidate can be recommended."
 	case speedup == nil:
 		text = "No candidate has a speedup."
-	case first.Drifted:
+	case ranking.DriftedFrom != "":
 		text = fmt.Sprintf("This ranking cannot be trusted: "+
-			"the machine or the set-up was faster for %s than for the baseline. %s", first.Name, remedy(first))
+			"the machine or the set-up was faster for %s than for %s. %s", first.Name, ranking.DriftedFrom,
+			remedy(first))
 	case !first.Recommended():
 		text = fmt.Sprintf("No candidate is clearly faster than the baseline. The best is %s, at %.2fx.",
 			first.Name, *speedup)

@@ -87,12 +87,14 @@ func (v Verification) Tables() []Table {
 			textCell(fmt.Sprint(*c.Temperature)), countCell(c.Concurrency), textCell(c.Name), tokens,
 			asGate[3], asGate[4], asGate[6],
 		})
-		if note := "Rescoring was skipped, so a corrupt cache would not show: " + c.Message + "."; c.Verdict == specdecode.Skipped && !slices.Contains(t.Notes, note) {
+		note := "Rescoring was skipped, so a corrupt cache would not show: " + c.Message + "."
+		if c.Verdict == specdecode.Skipped && !slices.Contains(t.Notes, note) {
 			t.Notes = append(t.Notes, note)
 		}
 	}
 	if slices.ContainsFunc(v.Checks, func(c specdecode.Check) bool { return c.CI != nil }) {
-		t.Notes = append(t.Notes, "A sampling bias is how far the temperature that tokens were drawn at is from the one asked for.")
+		t.Notes = append(t.Notes,
+			"A sampling bias is how far the temperature that tokens were drawn at is from the one asked for.")
 	}
 	if v.Setup.Speculation != specdecode.SpeculationOn && v.Verdict == specdecode.Pass {
 		t.Notes = append(t.Notes, "The server is not known to speculate, so this may say nothing about a drafter.")

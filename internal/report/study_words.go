@@ -50,7 +50,8 @@ func (s *Study) Verdict() []string {
 			sentences = append(sentences, sentence)
 		}
 	}
-	sentences = slices.Concat(sentences, s.outputSentences(slices.Concat(featured, s.Loads), false), refusals(s.Entries()))
+	sentences = slices.Concat(sentences, s.outputSentences(slices.Concat(featured, s.Loads), false),
+		refusals(s.Entries()))
 	if len(featured) > 1 && !slices.ContainsFunc(featured, func(e *Entry) bool { return e.IsBaseline }) {
 		sentences = append(sentences,
 			"There are no speedups, since no one run of the same model is the baseline: name it with --baseline.")

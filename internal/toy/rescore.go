@@ -25,7 +25,7 @@ type rescoredChoice struct {
 func (e *Engine) rescore(w http.ResponseWriter, _ *http.Request, request rescoreRequest) *refusal {
 	messages, prompt := e.language.splitChat(request.Prompt)
 	if request.PromptLogprobs == nil || prompt == nil || len(request.Prompt) > maxModelLen {
-		return badRequest("prompt", "This engine only rates the token ids of a chat and its reply, with prompt_logprobs.")
+		return badRequest("prompt", "This engine only gives prompt_logprobs, for the ids of a chat and its reply.")
 	}
 	d := decoder{
 		target: e.language.targetFor(messages), promptSeed: hashTokens(prompt), topLogprobs: 1, seen: passageStart(),

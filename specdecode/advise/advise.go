@@ -85,30 +85,30 @@ func checkAlike(earlier []specdecode.Run, run specdecode.Run) (specdecode.Warnin
 	return compare.Check(earlier[0], run)
 }
 
-// firstObjection compares each run with the first run at every other draft length, and names the run objected to.
+// firstObjection judges each run as compare would: against the one that drafts least, which is the baseline if
+// there is one, and for drift also against the first run at each shorter draft length.
 func firstObjection(runs []specdecode.Run, warnings *specdecode.Warnings) (objection compare.Objection, to string) {
+	byLength := func(a, b specdecode.Run) int { return a.Setup.K - b.Setup.K }
+	lightest := slices.MinFunc(runs, byLength)
 	for _, run := range runs {
-		if objection = compare.ObjectAlone(run); objection != "" {
+		objection = compare.ObjectAlone(run)
+		if run.Setup.K > lightest.Setup.K {
+			objection = compare.Object(lightest, run)
+		}
+		if objection != "" && objection != compare.Drift {
 			return objection, run.Name
 		}
 	}
 	for _, group := range stats.GroupBy(runs, func(run specdecode.Run) int { return run.Setup.K }) {
 		for _, run := range runs {
-			lighter, heavier := group[0], run
-			if lighter.Setup.K > heavier.Setup.K {
-				lighter, heavier = heavier, lighter
-			}
-			if lighter.Setup.K < heavier.Setup.K {
-				objection = compare.Object(lighter, heavier)
-			}
-			if objection == compare.Drift {
+			pair := []specdecode.Run{group[0], run}
+			slices.SortStableFunc(pair, byLength)
+			if ratio := compare.Drifted(pair[0], pair[1]); ratio != nil {
 				warnings.Addf(specdecode.UnsteadyTiming,
 					"a step in %s took only %.2fx as long as one in %s, which does less work: "+
 						"the runs were not made alike. Measure again on one idle machine",
-					heavier.Name, *compare.Drifted(lighter, heavier), lighter.Name)
-			}
-			if objection != "" {
-				return objection, heavier.Name
+					pair[1].Name, *ratio, pair[0].Name)
+				return compare.Drift, pair[1].Name
 			}
 		}
 	}

@@ -21,7 +21,7 @@ type Advice struct {
 	Warnings          specdecode.Warnings `json:"warnings"`
 
 	// Objection, unless it is empty, is why the run named ObjectedTo leaves the advice without speedups.
-	Objection  compare.Objection `json:"-"`
+	Objection  compare.Objection `json:"objection,omitempty"`
 	ObjectedTo string            `json:"-"`
 	Longest    int               `json:"-"` // the index of the run with the longest draft, baselines counted
 	MeasuredK  []int             `json:"-"` // rising

@@ -125,6 +125,8 @@ func (c *Candidate) Noise() float64 {
 type Ranking struct {
 	Order     []*Candidate
 	ClearLead bool // the first is faster than the second by more than noise
+	// DriftedFrom, unless it is empty, is what drafts less than the first and yet has the slower step.
+	DriftedFrom string
 }
 
 // Rank goes by speedup, but puts the excluded last. It is nil unless there are several runs.
@@ -142,5 +144,14 @@ func Rank(candidates []*Candidate) *Ranking {
 	order := slices.Clone(candidates)
 	slices.SortStableFunc(order, func(a, b *Candidate) int { return cmp.Compare(score(b), score(a)) })
 	lead := Records(order[1].Run.Records, order[0].Run.Records)
-	return &Ranking{order, stats.Significant(lead.Speedup, lead.CI.Speedup, stats.RunNoise)}
+	ranking := &Ranking{Order: order, ClearLead: stats.Significant(lead.Speedup, lead.CI.Speedup, stats.RunNoise)}
+	for _, other := range order[1:] {
+		if Drifted(other.Run, order[0].Run) != nil {
+			ranking.DriftedFrom = other.Name
+		}
+	}
+	if order[0].Drifted {
+		ranking.DriftedFrom = "the baseline"
+	}
+	return ranking
 }

@@ -51,7 +51,9 @@ func StructureOf(p specdecode.Pairing) *Structure {
 // also fails if it has none where its counterpart has some.
 func countUsable(replies, counterparts []*specdecode.Record) (usable int) {
 	hasArguments := func(r *specdecode.Record) bool {
-		return slices.ContainsFunc(r.ToolCalls, func(c specdecode.ToolCall) bool { return strings.Trim(c.Arguments, "{} \n") != "" })
+		return slices.ContainsFunc(r.ToolCalls, func(c specdecode.ToolCall) bool {
+			return strings.Trim(c.Arguments, "{} \n") != ""
+		})
 	}
 	for i, r := range replies {
 		emptied := len(r.ToolCalls) > 0 && !hasArguments(r) && hasArguments(counterparts[i])

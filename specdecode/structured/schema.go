@@ -60,6 +60,11 @@ func standardise(node any) {
 	}
 }
 
+// sameValueKeywords lead to schemas that are held against the same value, and not a part of it.
+var sameValueKeywords = []string{
+	"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas.@values", "dependencies.@values",
+}
+
 var plainPointer = regexp.MustCompile(`^#(/[^/%~]+)*$`)
 
 // refersToItself reports whether following references can come back to a schema without going into the value,
@@ -69,7 +74,8 @@ func refersToItself(root gjson.Result) bool {
 	steps := 0
 	var loops func(schema gjson.Result) bool
 	loops = func(schema gjson.Result) bool {
-		if steps++; steps > mostSteps || schema.Get(`$dynamicRef`).Exists() {
+		steps++
+		if steps > mostSteps || schema.Get(`$dynamicRef`).Exists() {
 			return true
 		}
 		if ref := schema.Get(`$ref`); ref.Type == gjson.String {
@@ -81,7 +87,7 @@ func refersToItself(root gjson.Result) bool {
 				return true
 			}
 		}
-		for _, key := range []string{"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas.@values", "dependencies.@values"} {
+		for _, key := range sameValueKeywords {
 			if slices.ContainsFunc(schema.Get(key).Array(), loops) {
 				return true
 			}

@@ -68,5 +68,7 @@ func (b *biasTest) temperatureRatio() (*float64, *stats.Interval) {
 		return nil, nil
 	}
 	// The logarithm is -β to first order, and keeps the ratio positive when the bias is gross.
-	return stats.Estimate{Value: -b.score / b.information, StdErr: 1 / math.Sqrt(b.information), DF: b.information}.Exp()
+	return stats.Estimate{
+		Value: -b.score / b.information, StdErr: 1 / math.Sqrt(b.information), DF: b.information,
+	}.Exp()
 }

@@ -60,7 +60,8 @@ func (r *Rescoring) Add(reply, prefill []Token) {
 	}
 	r.tokens, r.replies = r.tokens+tokens, r.replies+1
 	// A fault that strikes one reply in many would be lost in the total. There are many replies, so this is strict.
-	r.derailed = r.derailed || float64(r.mismatches[0]-before) > stats.BinomialLimit(tokens, mismatchSizes[0].rate, 1-1e-6)
+	limit := stats.BinomialLimit(tokens, mismatchSizes[0].rate, 1-1e-6)
+	r.derailed = r.derailed || float64(r.mismatches[0]-before) > limit
 }
 
 // Tokens is how many have been compared.
@@ -91,7 +92,8 @@ func (r *Rescoring) NotMade(reason string) specdecode.Check {
 // Check gives the verdict. A reply's first token comes from a prefill too, so no cache can explain a mismatch there.
 func (r *Rescoring) Check() specdecode.Check {
 	c := r.check(rescoringCheck, specdecode.Corrupt, r.tokens, fmt.Sprintf(
-		"%d of %d tokens are rated over %g nat differently by a prefill", r.mismatches[0], r.tokens, mismatchSizes[0].nats))
+		"%d of %d tokens are rated over %g nat differently by a prefill",
+		r.mismatches[0], r.tokens, mismatchSizes[0].nats))
 	c.Estimate, c.IsCount = new(float64(r.mismatches[0])), true
 	fromTheStart := 4*r.firstTokens >= r.replies
 	switch {
