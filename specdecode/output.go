@@ -86,6 +86,10 @@ func (o *OutputCheck) passReason() string {
 	widest, sampled := 0.0, false
 	for _, c := range o.Checks {
 		if c.Name == BiasCheck {
+			if c.Suspect() {
+				return text + ", but there may be a bias, which `speceval verify` with more tokens would settle: " +
+					c.Message
+			}
 			bounds := cmp.Or(c.CI, &stats.Interval{0, math.Inf(1)})
 			widest, sampled = max(widest, 1-bounds[0], bounds[1]-1), true
 		}
@@ -94,13 +98,20 @@ func (o *OutputCheck) passReason() string {
 	case !sampled:
 		return text
 	case widest >= 1:
-		return text + ", which are too few to rule out a bias in sampling"
+		return text + ", though a bias in sampling is not ruled out"
 	}
 	return fmt.Sprintf("%s, and a bias of over %.0f%% in the temperature is ruled out", text, math.Ceil(100*widest))
 }
 
 // BiasCheck names the check whose estimate is the temperature that tokens were drawn at, over the one asked for.
 const BiasCheck = "sampling_bias"
+
+// Suspect reports whether a check's ratio is further from 1 than chance puts it once in a hundred.
+func (c Check) Suspect() bool {
+	const from95To99 = 1.32 // the ratio of the two normal quantiles
+	return c.CI != nil && c.Estimate != nil &&
+		math.Abs(math.Log(*c.Estimate)) > from95To99*math.Log(c.CI[1]/c.CI[0])/2
+}
 
 // Condition words the temperature and concurrency of an output check. It is empty for any other.
 func (c Check) Condition() string {

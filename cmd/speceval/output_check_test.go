@@ -71,13 +71,15 @@ func TestNothingRecommendsCorruptOutput(t *testing.T) {
 	serveToyWith(t, drafting).run(t, "--per-cat", "2")
 	corrupt := serveToyWith(t, lenient)
 	runCLI(t, "gate", "--baseline", "r.json", "--target", corrupt.URL, "--speed-tolerance", "off",
-		"--out", "night.json", "--junit", "gate.xml", "--markdown", "gate.md").expect(t, exitRegression, "REGRESSION: the output is corrupt")
+		"--out", "night.json", "--junit", "gate.xml", "--markdown", "gate.md").
+		expect(t, exitRegression, "REGRESSION: the output is corrupt")
 	expectVerdictFiles(t, specdecode.Regression, 1, 0)
 	runCLI(t, "gate", "--baseline", "r.json", "night.json").expect(t, exitRegression, "the output is corrupt")
 	if verdict := opened(t, "night.json").Gate.Verdict; verdict != specdecode.Regression {
 		t.Errorf("the gate's file says %s", verdict)
 	}
-	runCLI(t, corrupt.runArgs()...).expect(t, 0, "CORRUPT OUTPUT", "than the model's choice", "(corrupt_output)").
+	runCLI(t, corrupt.runArgs()...).expect(t, 0, "CORRUPT OUTPUT", "than the model's choice", "(corrupt_output)",
+		`"output_check":"corrupt"}`).
 		lacks(t, "speculation pays")
 	runCLI(t, "gate", "--baseline", "r.json", "r.json").expect(t, exitUsage, "output was corrupt")
 
@@ -103,6 +105,14 @@ func TestNothingRecommendsCorruptOutput(t *testing.T) {
 			}
 		}
 	}
+	saveDrafting(t, "k1.json", 1, 31)
+	runCLI(t, strings.Fields("report --format svg --figure k plain.json k1.json sound.json bad.json")...).
+		expect(t, 0, "(corrupt output)")
+	runCLI(t, "compare", "bad.json", "sound.json").expect(t, 0, "the baseline's output is corrupt").lacks(t, "Slower")
+	nights := []string{"report", saveDrafting(t, "n1.json", 3, 43, onNight(1)),
+		saveDrafting(t, "n2.json", 3, 43, onNight(2))}
+	runCLI(t, append(nights, saveDrafting(t, "n3.json", 3, 30, onNight(3), spoil))...).
+		expect(t, 0).lacks(t, "went from")
 	runCLI(t, "report", "--format", "prom", "bad.json").expect(t, 0, `verdict="corrupt"} 1`)
 	text := runCLI(t, "report", "--format", "md", "sound.json", "bad.json").stdout
 	if strings.Contains(text, "| **2.43**") {

@@ -81,19 +81,52 @@ func rewriteChecks(s *testServer, edit func(answer string) string) *testServer {
 	return s
 }
 
-func TestLogprobsAfterTheTemperatureAreRecognised(t *testing.T) {
+// serveTempered reports logprobs after the temperature that it draws at, which is a multiple of the one asked for.
+func serveTempered(t *testing.T, factor float64) *testServer {
 	s := serveToyWith(t, drafting)
-	logprob := regexp.MustCompile(`"logprob":[^,]+`)
+	logprob, asked := regexp.MustCompile(`"logprob":[^,]+`), regexp.MustCompile(`"temperature":[\d.]+`)
 	s.onCheck = func(w http.ResponseWriter, r *http.Request) bool {
 		body, _ := io.ReadAll(r.Body)
+		temperature := gjson.GetBytes(body, "temperature").Num * factor
+		body = asked.ReplaceAll(body, fmt.Appendf(nil, `"temperature":%g`, temperature))
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		temperature := gjson.GetBytes(body, "temperature").Num
 		_, _ = io.WriteString(w, logprob.ReplaceAllStringFunc(s.recorded(r), func(field string) string {
 			return fmt.Sprintf(`"logprob":%g`, gjson.Get("{"+field+"}", "logprob").Num/temperature)
 		}))
 		return true
 	}
-	verified(t, s, 0, "--temperature", "0.5")
+	return s
+}
+
+func TestLogprobsAfterTheTemperature(t *testing.T) {
+	t.Chdir(t.TempDir())
+	flags := []string{"--temperature", "0.9", "--concurrency", "1"}
+	if got, _ := verified(t, serveTempered(t, 1), 0, flags...); got.Checks[1].CI == nil {
+		t.Errorf("rescoring did not bound the bias: %+v", got.Checks)
+	}
+	// The replies' own logprobs cannot show this fault, so the quick check must claim nothing of it.
+	cold := serveTempered(t, 0.8)
+	runCLI(t, cold.runArgs("--temperature", "0.9")...).expect(t, 0, "Output check passed").lacks(t, "% in the")
+	if got, _ := verified(t, cold, exitRegression, flags...); !strings.Contains(got.Reason(), "temperature 0.72") {
+		t.Errorf("got %s", got.Reason())
+	}
+}
+
+func TestVerifyOutlastsALostConnection(t *testing.T) {
+	s := serveToyWith(t, drafting)
+	s.onCheck = func(http.ResponseWriter, *http.Request) bool {
+		if s.checks.Load()%10 == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		return false
+	}
+	verified(t, s, 0, "--temperature", "0.7", "--tokens", "1024", "--concurrency", "1")
+}
+
+func TestVerifyNoticesHiddenDraftingThatStopsForLogprobs(t *testing.T) {
+	s, plain := serveToyWith(t, drafting), toy.New(toy.Config{})
+	s.onCheck = func(w http.ResponseWriter, r *http.Request) bool { plain.ServeHTTP(w, r); return true }
+	verified(t, s, exitInconclusive, "--metrics-url", "none", "--temperature", "0")
 }
 
 func TestVerifyWithAReference(t *testing.T) {

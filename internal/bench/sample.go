@@ -16,6 +16,7 @@ import (
 type Sampling struct {
 	Request      specdecode.Request
 	ForRescoring bool
+	NoLogprobs   bool             // send Request as it is
 	Prompts      []prompts.Prompt // cycled, first turns only
 	Concurrency  int
 	MaxRequests  int
@@ -23,15 +24,24 @@ type Sampling struct {
 	Each func(*client.Reply) (more bool)
 }
 
-// Sample reports whether the server was seen to draft for the requests. It stops at the first that fails.
+// Sample reports whether the server was seen to draft for the requests. It stops at a failure, unless that
+// is one of a few lost connections: a server may close one just as it is used again.
 func (s *Server) Sample(ctx context.Context, sampling Sampling) (drafted bool, err error) {
 	template, err := s.Client.RatingTemplate(sampling.Request, sampling.ForRescoring)
+	if sampling.NoLogprobs {
+		template, err = s.Client.Template(sampling.Request, true)
+	}
 	if err != nil {
 		return false, err
 	}
+	const spareRequests = 3
+	var replies, lost int
 	var told, tokens, chunks int // draft tokens by the responses' own account; and what the streams showed
 	j := job{template: template, purpose: inspecting, enough: new(atomic.Bool)}
 	j.Concurrency, j.MaxRequests = sampling.Concurrency, sampling.MaxRequests
+	if sampling.Concurrency == 1 {
+		j.MaxRequests += spareRequests
+	}
 	j.question = func(i int) client.Question {
 		p := sampling.Prompts[i%len(sampling.Prompts)]
 		p.Tools, p.ToolChoice = nil, nil // a grammar for them would look like a fault
@@ -43,9 +53,14 @@ func (s *Server) Sample(ctx context.Context, sampling Sampling) (drafted bool, e
 		return q
 	}
 	j.yield = func(o outcome) error {
+		if client.CauseOf(o.err) == client.Connection && lost < min(spareRequests+replies/4, j.MaxRequests-1) {
+			lost++
+			return nil
+		}
 		if o.err != nil {
 			return o.err
 		}
+		replies++
 		if o.record.Spec != nil {
 			told += o.record.Spec.DraftTokens
 		}
@@ -53,7 +68,7 @@ func (s *Server) Sample(ctx context.Context, sampling Sampling) (drafted bool, e
 			tokens += o.record.Tokens - 1 // the end token may have no chunk
 			chunks += len(o.reply.Chunks)
 		}
-		if !sampling.Each(o.reply) {
+		if !sampling.Each(o.reply) || replies == sampling.MaxRequests {
 			j.enough.Store(true)
 		}
 		return nil

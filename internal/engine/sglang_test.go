@@ -46,6 +46,9 @@ func TestSGLangOutputIsRescored(t *testing.T) {
 		routes.HandleFunc("/v1/models", func(w http.ResponseWriter, _ *http.Request) {
 			fmt.Fprint(w, ownedBy("sglang")["/v1/models"])
 		})
+		routes.HandleFunc("/server_info", func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, `{"speculative_algorithm":null}`)
+		})
 		routes.HandleFunc("/v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			if gjson.GetBytes(body, "[stream,return_token_ids,top_k]").Raw != "[false,true,-1]" {

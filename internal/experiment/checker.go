@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -20,9 +21,9 @@ type checker struct {
 	rescorer *client.Client
 	onReply  func(tokens int) // may be nil
 
-	tempered *bool // whether the logprobs are taken after the temperature, once that has been asked
-	tokens   int   // generated so far
-	drafted  bool  // the server has been seen to
+	probed  *verify.Sampler // how the server reports logprobs, once it has been asked
+	tokens  int             // generated so far
+	drafted bool            // the server has been seen to
 }
 
 // probeTokens is what it costs to learn how a server reports logprobs.
@@ -39,6 +40,7 @@ func (c *checker) check(
 	}
 	tally, request := verify.NewTally(condition, sampler), c.request
 	request.Temperature = condition.Temperature
+	planned := tokens
 	var replies []*client.Reply
 	drafted, err := c.server.Sample(ctx, bench.Sampling{
 		Request: request, ForRescoring: c.rescorer != nil, Prompts: c.prompts,
@@ -49,7 +51,9 @@ func (c *checker) check(
 			if tally.Add(reply.Rated, *reply.Tokens) && c.rescorer != nil {
 				replies = append(replies, reply)
 			}
-			return tokens > 0 && !tally.Certain() && !tally.Hopeless()
+			// A bias that is nearly certain may have as many tokens again, if the requests allow.
+			wanted := tokens > 0 || (tokens > -planned && tally.Suspect())
+			return wanted && !tally.Certain() && !tally.Hopeless()
 		},
 	})
 	c.drafted = c.drafted || drafted
@@ -63,8 +67,10 @@ func (c *checker) check(
 	if c.rescorer == nil || specdecode.NewOutputCheck(0, checks).Verdict != specdecode.Pass {
 		return checks, err
 	}
-	rescored, err := c.rescore(ctx, verify.NewRescoring(condition, sampler, c.rescorer != c.server.Client), replies)
-	return append(checks, rescored), err
+	rescoring := verify.NewRescoring(condition, sampler, c.rescorer != c.server.Client)
+	rescored, err := c.rescore(ctx, rescoring, replies)
+	tally.ScaleError = rescoring.ScaleError()
+	return append(tally.Checks(doubt), rescored), err
 }
 
 func unanswered(err error) string { return "a request for logprobs failed: " + err.Error() }
@@ -76,11 +82,11 @@ func (c *checker) count(tokens int) {
 	}
 }
 
-// sampler asks the server how it reports logprobs, since that is an option which it does not reveal. At the
-// temperatures 0 and 1 it makes no difference.
+// sampler asks the server how it reports logprobs, since that is an option which it does not reveal. At
+// temperature 0 it makes no difference.
 func (c *checker) sampler(ctx context.Context, temperature float64) (verify.Sampler, error) {
 	e := c.server.Client.Engine
-	if c.tempered == nil && temperature != 0 && temperature != 1 {
+	if c.probed == nil && temperature != 0 {
 		var first [probeTokens]verify.Token
 		for i, temperature := range [probeTokens]float64{1, 0.5} {
 			request := c.request
@@ -98,9 +104,11 @@ func (c *checker) sampler(ctx context.Context, temperature float64) (verify.Samp
 			}
 		}
 		tempered, known := verify.Tempered(first[0], first[1])
-		c.tempered = new(tempered || (!known && e.Tempered))
+		c.probed = &verify.Sampler{Tempered: tempered || (!known && e.Tempered), Unsure: !known}
 	}
-	return verify.Sampler{Tempered: c.tempered != nil && *c.tempered, Plain: e.PlainSampling != nil}, nil
+	sampler := *cmp.Or(c.probed, &verify.Sampler{})
+	sampler.Plain, sampler.Unsure = e.PlainSampling != nil, sampler.Unsure && temperature != 1
+	return sampler, nil
 }
 
 // rescore goes one reply at a time, and cuts each short. The server holds a row of logits for every token of the

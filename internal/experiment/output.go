@@ -22,6 +22,9 @@ func (e *experiment) planOutputCheck(r *recorder) bool {
 		r.File.OutputCheck = specdecode.NotChecked("the check is skipped when there are no warm-ups")
 	default:
 		r.File.OutputCheck = specdecode.NotChecked("speceval was stopped before it had made the check")
+		if r.File.Gate != nil && r.File.Gate.Verdict == specdecode.Pass {
+			r.File.Gate.Verdict = specdecode.Invalid
+		}
 		return true
 	}
 	return false

@@ -70,6 +70,9 @@ func Verify(ctx context.Context, v Verification, notify func(Event)) (Verified, 
 		}
 		c.rescorer = reference.Client
 	}
+	if err := c.learnSpeculation(ctx); err != nil {
+		return Verified{}, asFailure(err)
+	}
 	var checks []specdecode.Check
 	for _, s := range v.stages() {
 		soFar := specdecode.NewOutputCheck(0, checks)
@@ -92,6 +95,25 @@ func Verify(ctx context.Context, v Verification, notify func(Event)) (Verified, 
 		server.Info.Speculating = new(true)
 	}
 	return Verified{specdecode.NewOutputCheck(c.tokens, checks), server.Setup()}, nil
+}
+
+// learnSpeculation asks a server that does not say whether it speculates for one reply without logprobs. If it
+// drafts only then, its replies with logprobs prove nothing.
+func (c *checker) learnSpeculation(ctx context.Context) error {
+	if c.server.Setup().Speculation != "" {
+		return nil
+	}
+	drafted, err := c.server.Sample(ctx, bench.Sampling{
+		Request: c.request, NoLogprobs: true, Prompts: prompts.ForOutputCheck(), Concurrency: 1, MaxRequests: 1,
+		Each: func(reply *client.Reply) bool {
+			c.count(*reply.Tokens)
+			return false
+		},
+	})
+	if drafted {
+		c.server.Info.Speculating = new(true)
+	}
+	return err
 }
 
 // refusesLogprobs reports whether the server is up, but will not answer such a request.

@@ -14,6 +14,7 @@ import (
 // objections continue a sentence about the candidate.
 var objections = map[compare.Objection]string{
 	compare.CorruptOutput:    "its output is corrupt",
+	compare.CorruptBaseline:  "the baseline's output is corrupt",
 	compare.InvalidStructure: "fewer tool calls or structured answers are valid",
 	compare.Drift:            "the machine or the set-up was faster than for a run that drafts less",
 	compare.BrokenReplies:    "more replies looped or were blank",
@@ -35,6 +36,8 @@ func runSummary(baseline specdecode.Run, c *compare.Candidate) string {
 	switch c.Objection {
 	case compare.CorruptOutput:
 		return corruptSummary
+	case compare.CorruptBaseline:
+		return "No change in speed is claimed, since " + objections[c.Objection] + "."
 	case compare.InvalidStructure:
 		return "Not recommended, whatever its speed: " + c.Structure.Words() + "."
 	}
@@ -150,7 +153,7 @@ func rankSentence(ranking *compare.Ranking) string {
 	first := ranking.Order[0]
 	var text string
 	switch speedup := first.Overall.Speedup; {
-	case first.Excluded():
+	case first.Excluded(), first.Objection == compare.CorruptBaseline:
 		text = "No candidate can be recommended."
 	case speedup == nil:
 		text = "No candidate has a speedup."

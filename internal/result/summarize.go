@@ -73,7 +73,8 @@ func (f *File) sortRecords() {
 }
 
 // Line is the last line of a run's output.
-func (h Headline) Line() string {
+func (f *File) Line() string {
+	h := f.Headline
 	round := func(x float64) float64 { return math.Round(x*1000) / 1000 }
 	for _, figure := range []**float64{&h.Code, &h.Math, &h.Chat, &h.Tool, &h.All, &h.Tau} {
 		if *figure != nil {
@@ -84,6 +85,13 @@ func (h Headline) Line() string {
 	for i, share := range h.AcceptPerPos {
 		h.AcceptPerPos[i] = round(share)
 	}
-	line, _ := json.Marshal(h) // figures are finite
+	shown := struct {
+		Headline
+		OutputCheck specdecode.Verdict `json:"output_check,omitempty"`
+	}{Headline: h}
+	if f.OutputCheck.IsCorrupt() { // a script that reads only this line must not take the figures at face value
+		shown.OutputCheck = specdecode.Corrupt
+	}
+	line, _ := json.Marshal(shown) // figures are finite
 	return "RESULT " + string(line)
 }

@@ -95,7 +95,7 @@ func firstObjection(runs []specdecode.Run, warnings *specdecode.Warnings) (objec
 		if run.Setup.K > lightest.Setup.K {
 			objection = compare.Object(lightest, run)
 		}
-		if objection != "" && objection != compare.Drift {
+		if (compare.Judgement{Objection: objection}).Excluded() {
 			return objection, run.Name
 		}
 	}

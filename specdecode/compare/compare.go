@@ -95,7 +95,7 @@ func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings
 		c.CategoryNames = append(c.CategoryNames, part.Category())
 		c.Categories[part.Category()] = pairedChange(part)
 	}
-	c.Structure = StructureOf(p)
+	c.Structure = StructureOf(p, baseline.Workload.Greedy(), true)
 	objection := Object(baseline, c.Run)
 	c.Drifted = Drifted(baseline, c.Run) != nil
 	significant := stats.Significant(c.Overall.Speedup, c.Overall.CI.Speedup, c.Noise())
@@ -113,7 +113,7 @@ func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings
 // Noise is the change in a timing that the intervals cannot see.
 func (c *Candidate) Noise() float64 {
 	switch {
-	case c.Drifted, c.Objection == CorruptOutput:
+	case c.Drifted, c.Objection == CorruptOutput, c.Objection == CorruptBaseline:
 		return math.Inf(1)
 	case c.Interleaved:
 		return 0
@@ -146,7 +146,7 @@ func Rank(candidates []*Candidate) *Ranking {
 	lead := Records(order[1].Run.Records, order[0].Run.Records)
 	ranking := &Ranking{Order: order, ClearLead: stats.Significant(lead.Speedup, lead.CI.Speedup, stats.RunNoise)}
 	for _, other := range order[1:] {
-		if Drifted(other.Run, order[0].Run) != nil {
+		if !other.Excluded() && Drifted(other.Run, order[0].Run) != nil {
 			ranking.DriftedFrom = other.Name
 		}
 	}

@@ -10,6 +10,7 @@ type Objection string
 
 const (
 	CorruptOutput    Objection = "corrupt_output"
+	CorruptBaseline  Objection = "corrupt_baseline"
 	InvalidStructure Objection = "invalid_structured_output"
 	Drift            Objection = "drift"
 	BrokenReplies    Objection = "broken_replies"
@@ -20,10 +21,13 @@ const (
 func Object(baseline, candidate specdecode.Run) Objection {
 	// Once replies fork, a model that loops now and then does so on other prompts, so a small rise is chance.
 	const allowedRise = 0.05
-	structure := StructureOf(specdecode.PairRecords(baseline.AllRecords(), candidate.AllRecords()))
+	pairs := specdecode.PairRecords(baseline.AllRecords(), candidate.AllRecords())
+	structure := StructureOf(pairs, baseline.Workload.Greedy(), true)
 	switch {
 	case ObjectAlone(candidate) != "":
 		return ObjectAlone(candidate)
+	case ObjectAlone(baseline) != "":
+		return CorruptBaseline
 	case structure != nil && structure.Fell:
 		return InvalidStructure
 	case CountBroken(candidate).Share() > CountBroken(baseline).Share()+allowedRise:
@@ -104,11 +108,16 @@ type Judgement struct {
 // Recommended reports whether the candidate may be called faster than the baseline.
 func (j Judgement) Recommended() bool { return j.Speed == Faster && j.Objection == "" }
 
-// Excluded reports whether the candidate's own replies keep it from winning. Drift is no fault of its own.
-func (j Judgement) Excluded() bool { return j.Objection != "" && j.Objection != Drift }
+// Excluded reports whether the candidate's own replies keep it from winning. Drift, or a corrupt baseline, is no
+// fault of its own.
+func (j Judgement) Excluded() bool {
+	return j.Objection != "" && j.Objection != Drift && j.Objection != CorruptBaseline
+}
 
 // Clear reports whether the speedup may be shown as a real change, in either direction.
-func (j Judgement) Clear() bool { return j.Recommended() || j.Speed == Slower }
+func (j Judgement) Clear() bool {
+	return j.Recommended() || (j.Speed == Slower && j.Objection != CorruptBaseline)
+}
 
 func judge(speedup *float64, significant bool, objection Objection) Judgement {
 	switch {

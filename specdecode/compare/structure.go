@@ -21,29 +21,41 @@ type Structure struct {
 	WorseNames []string `json:"-"`
 }
 
-// StructureOf is nil if no reply had to fit a schema.
-func StructureOf(p specdecode.Pairing) *Structure {
-	s, left := &Structure{}, 0
+// StructureOf is nil if no reply had to fit a schema. final is false for a look at a run that is still going on,
+// which must be surer, since there will be more.
+func StructureOf(p specdecode.Pairing, greedy, final bool) *Structure {
+	s := &Structure{}
+	var answered, fall int // prompts at which both runs tried to fit the schema, and how many fewer now do
 	p = p.Where(func(one specdecode.Pair) bool {
 		return one.Baseline.ValidStructure != nil || one.Candidate.ValidStructure != nil
 	})
 	for _, prompt := range p.Prompts() {
-		before, now := countUsable(prompt.Baseline, prompt.Candidate), countUsable(prompt.Candidate, prompt.Baseline)
+		before, now := prompt.Baseline, prompt.Candidate
 		s.Prompts++
-		left += now
-		if now < before {
-			s.WorseNames = append(s.WorseNames, prompt.Baseline[0].Name())
-		} else if now > before {
+		switch change := countUsable(now, before) - countUsable(before, now); {
+		case change < 0:
+			s.WorseNames = append(s.WorseNames, before[0].Name())
+		case change > 0:
 			s.Better++
+		}
+		if before[0].ValidStructure != nil && now[0].ValidStructure != nil {
+			answered++
+			fall += countUsable(before[:1], now) - countUsable(now[:1], before)
 		}
 	}
 	if s.Prompts == 0 {
 		return nil
 	}
-	// A sign test needs ten prompts to be this sure, so on fewer it counts that none at all is left.
-	const chance, fewestForCollapse = 0.001, 3
 	s.Worse = len(s.WorseNames)
-	s.Fell = stats.SignTest(s.Worse, s.Better) <= chance || (left == 0 && s.Worse >= fewestForCollapse)
+	chance := 0.001
+	if final {
+		chance = 0.005
+	}
+	// Greedy replies change only where they fork, which does not take the calls from half of the prompts.
+	const fewestGreedy = 3
+	net := s.Worse - s.Better
+	s.Fell = stats.SignTest(s.Worse, s.Better) <= 0.001 || stats.NetFallTest(answered, fall) <= chance ||
+		(greedy && final && net >= fewestGreedy && 2*net >= s.Prompts)
 	return s
 }
 

@@ -169,7 +169,7 @@ func (g *Gate) judge(candidate specdecode.Run, at stage) Judgement {
 		g.flagCheck(p, specdecode.LoopingOutput, "ended in a loop"),
 		g.flagCheck(p, specdecode.BlankOutput, "gave no text"),
 		g.forkCheck(p))
-	checks = append(checks, structureChecks(p)...)
+	checks = append(checks, g.structureChecks(p, at)...)
 	return conclude(candidate.Records, checks...)
 }
 

@@ -102,8 +102,8 @@ func (g *Gate) forkCheck(p specdecode.Pairing) finding {
 }
 
 // structureChecks is one check, or none if no reply had to fit a schema.
-func structureChecks(p specdecode.Pairing) []finding {
-	s := compare.StructureOf(p)
+func (g *Gate) structureChecks(p specdecode.Pairing, at stage) []finding {
+	s := compare.StructureOf(p, g.baseline.Workload.Greedy(), at.last)
 	if s == nil {
 		return nil
 	}

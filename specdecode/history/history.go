@@ -9,12 +9,13 @@ import (
 	"speceval/specdecode/stats"
 )
 
-// Trends lists each series of three days or more, as indices of runs, oldest first.
+// Trends lists each series of three days or more, as indices of runs, oldest first. A run with corrupt
+// output is in none, since its figures would pass for a change in the drafter.
 func Trends(runs []specdecode.Run) [][]int {
 	const minDays = 3
 	var dated []int
 	for i, run := range runs {
-		if !run.Started.IsZero() && !run.Workload.Unfinished {
+		if !run.Started.IsZero() && !run.Workload.Unfinished && !run.OutputCheck.IsCorrupt() {
 			dated = append(dated, i)
 		}
 	}

@@ -38,3 +38,8 @@ func SignTest(falls, rises int) float64 {
 	}
 	return distuv.Binomial{N: float64(falls + rises), P: 0.5}.CDF(float64(rises))
 }
+
+// NetFallTest bounds the chance that, of so many pairs of independent tries, the second tries have at least so
+// many successes fewer than the first. That is likeliest when each try is a fair coin, and then the first's
+// successes and the second's failures together are binomial.
+func NetFallTest(pairs, fall int) float64 { return SignTest(pairs+fall, pairs-fall) }

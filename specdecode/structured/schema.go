@@ -2,7 +2,9 @@ package structured
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,27 +13,36 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// schema is a JSON Schema that is ready for use. A nil one takes anything.
+type schema struct {
+	*jsonschema.Resolved
+	widest int
+}
+
 // compile gives nil for a schema that is absent or cannot be used, such as one that refers to another document.
 // Nothing is ever fetched.
-func compile(text string) *jsonschema.Resolved {
+func compile(text string) *schema {
 	var tree any // the user's own JSON
 	if json.Unmarshal([]byte(text), &tree) != nil {
 		return nil
 	}
 	standardise(tree)
 	standard, _ := json.Marshal(tree) // it was JSON
-	var schema jsonschema.Schema
-	if json.Unmarshal(standard, &schema) != nil || refersToItself(gjson.ParseBytes(standard)) {
+	var parsed jsonschema.Schema
+	if json.Unmarshal(standard, &parsed) != nil || refersToItself(gjson.ParseBytes(standard)) {
 		return nil
 	}
-	resolved, _ := schema.Resolve(nil)
-	return resolved
+	resolved, err := parsed.Resolve(nil)
+	if err != nil {
+		return nil
+	}
+	return &schema{resolved, widestChoice(string(standard))}
 }
 
 var jsonTypes = []string{"object", "array", "string", "number", "integer", "boolean", "null"}
 
-// standardise drops or rewrites what tool schemas often have and JSON Schema lacks, which would make every call
-// invalid: types such as "dict", OpenAPI's nullable, and `"required": true` on a property.
+// standardise keeps one odd keyword from making every call invalid, or the whole schema unusable. Tool schemas
+// are often OpenAPI's, an older draft's or Python's.
 func standardise(node any) {
 	if list, ok := node.([]any); ok {
 		for _, item := range list {
@@ -39,25 +50,79 @@ func standardise(node any) {
 		}
 	}
 	schema, _ := node.(map[string]any)
-	if kind, ok := schema["type"].(string); ok && !slices.Contains(jsonTypes, kind) {
-		delete(schema, "type")
-	} else if ok && schema["nullable"] == true {
-		schema["type"] = []string{kind, "null"}
-	}
-	if _, isFlag := schema["required"].(bool); isFlag {
-		delete(schema, "required")
+	if tuple, ok := schema["items"].([]any); ok {
+		schema["prefixItems"], schema["items"] = tuple, schema["additionalItems"]
 	}
 	for key, value := range schema {
-		switch named, _ := value.(map[string]any); key {
-		case "$schema", "$id":
+		switch named, _ := value.(map[string]any); {
+		case key == "enum" || key == "const":
+		case unusable(key, value):
 			delete(schema, key)
-		case "properties", "patternProperties", "$defs", "definitions":
+		case slices.Contains([]string{"properties", "patternProperties", "$defs", "definitions"}, key):
 			standardise(slices.Collect(maps.Values(named)))
-		case "enum", "const", "default", "examples":
 		default:
 			standardise(value)
 		}
 	}
+	if kind, ok := schema["type"].(string); ok && schema["nullable"] == true {
+		schema["type"] = []string{kind, "null"}
+	}
+}
+
+// unusable reports whether a keyword is best left out: it says nothing of what is valid, or cannot be applied.
+func unusable(key string, value any) bool {
+	switch key {
+	case "$schema", "$id", "default", "examples", "title", "description", "additionalItems":
+		return true
+	case "type":
+		kinds, isList := value.([]any)
+		if !isList {
+			kinds = []any{value}
+		}
+		return slices.ContainsFunc(kinds, func(kind any) bool { return !slices.Contains(jsonTypes, fmt.Sprint(kind)) })
+	case "pattern":
+		_, err := regexp.Compile(fmt.Sprint(value))
+		return err != nil
+	case "multipleOf": // a decimal fraction has no exact multiples in binary
+		factor, _ := value.(float64)
+		return factor < 1 || factor != math.Trunc(factor)
+	case "required", "exclusiveMinimum", "exclusiveMaximum":
+		_, isFlag := value.(bool)
+		return isFlag || value == nil
+	}
+	return value == nil
+}
+
+// widestChoice is the most alternatives that one of a schema's keywords has, if it has references, and otherwise 1.
+// With references, validation can try each alternative again at every depth of a value.
+func widestChoice(text string) int {
+	widest := 1
+	for _, key := range []string{"anyOf", "oneOf", "allOf"} {
+		for _, choice := range gjson.Get(text, "@dig:"+key).Array() {
+			widest = max(widest, len(choice.Array()))
+		}
+	}
+	if !strings.Contains(text, `"$ref"`) {
+		return 1
+	}
+	return widest
+}
+
+func depth(value any) (deepest int) {
+	children, _ := value.([]any)
+	if object, ok := value.(map[string]any); ok {
+		children = slices.Collect(maps.Values(object))
+	}
+	for _, child := range children {
+		deepest = max(deepest, 1+depth(child))
+	}
+	return deepest
+}
+
+// takes gives a value the benefit of the doubt where the answer could take minutes.
+func (s *schema) takes(value any) bool {
+	const mostTries = 1e5
+	return s == nil || math.Pow(float64(s.widest), float64(depth(value))) > mostTries || s.Validate(value) == nil
 }
 
 // sameValueKeywords lead to schemas that are held against the same value, and not a part of it.
@@ -83,7 +148,7 @@ func refersToItself(root gjson.Result) bool {
 			for _, name := range strings.Split(ref.Str, "/")[1:] {
 				target = target.Get(gjson.Escape(name))
 			}
-			if !plainPointer.MatchString(ref.Str) || !target.Exists() || loops(target) {
+			if !plainPointer.MatchString(ref.Str) || !target.IsObject() || loops(target) {
 				return true
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/tidwall/gjson"
 
 	"speceval/specdecode"
@@ -18,12 +17,12 @@ import (
 type Validator struct {
 	maxTokens int
 	wantsJSON bool
-	answer    *jsonschema.Resolved // nil if any JSON will do
-	tools     map[string]toolbox   // by the JSON of a prompt's tools
+	answer    *schema            // nil if any JSON will do
+	tools     map[string]toolbox // by the JSON of a prompt's tools
 }
 
 // toolbox has each tool's parameters by its name. A nil schema takes any object.
-type toolbox map[string]*jsonschema.Resolved
+type toolbox map[string]*schema
 
 // New finds the response format among the request's extra fields, under OpenAI's name or vLLM's.
 func New(request specdecode.Request) *Validator {
@@ -83,13 +82,13 @@ func (v *Validator) toolbox(tools json.RawMessage) toolbox {
 // takes reports whether every call is to one of the tools, with arguments that fit. only may name the one tool.
 func (box toolbox) takes(calls []specdecode.ToolCall, only string) bool {
 	return !slices.ContainsFunc(calls, func(call specdecode.ToolCall) bool {
-		schema, known := box[call.Name]
+		parameters, known := box[call.Name]
 		arguments := cmp.Or(strings.TrimSpace(call.Arguments), "{}")
-		return !known || cmp.Or(only, call.Name) != call.Name || arguments[0] != '{' || !fits(arguments, schema)
+		return !known || cmp.Or(only, call.Name) != call.Name || arguments[0] != '{' || !fits(arguments, parameters)
 	})
 }
 
-func fits(text string, schema *jsonschema.Resolved) bool {
+func fits(text string, s *schema) bool {
 	var value any
-	return json.Unmarshal([]byte(text), &value) == nil && (schema == nil || schema.Validate(value) == nil)
+	return json.Unmarshal([]byte(text), &value) == nil && s.takes(value)
 }

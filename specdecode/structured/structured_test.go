@@ -2,6 +2,7 @@ package structured
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"speceval/specdecode"
@@ -40,6 +41,12 @@ func TestToolCalls(t *testing.T) {
 		{`{"$schema":"http://json-schema.org/draft-04/schema#","required":["a"]}`, "", "f", `{"a":1}`, "valid"},
 		{`{"properties":{"a":{"$ref":"#/$defs/n"}},"$defs":{"n":{"type":"integer"}}}`, "", "f", `{"a":"x"}`, "invalid"},
 		{`{"type":"object","properties":{"a":{"$ref":"#"}}}`, "", "f", `{"a":{"a":1}}`, "invalid"},
+		{`{"properties":{"a":{"multipleOf":0.01,"type":["float","null"]}}}`, "", "f", `{"a":19.99}`, "valid"},
+		{`{"required":["a"],"pattern":"(?=x)","exclusiveMinimum":true,"examples":"x"}`, "", "f", `{}`, "invalid"},
+		{`{"properties":{"a":{"items":[{"type":"string"}]}}}`, "", "f", `{"a":[1]}`, "invalid"},
+		{`{"properties":{"a":{"$ref":"#/properties/a/not","not":null}}}`, "", "f", `{"a":1}`, "valid"},
+		{`{"anyOf":[` + strings.Repeat(`{"properties":{"a":{"$ref":"#"}}},`, 3) + `{}]}`, "", "f",
+			strings.Repeat(`{"a":`, 40) + "1" + strings.Repeat("}", 40), "valid"},
 		{`{"allOf":[{"$ref":"#"}]}`, "", "f", `{}`, "valid"},
 		{`{"$ref":"elsewhere.json"}`, "", "f", `{}`, "valid"},
 	} {

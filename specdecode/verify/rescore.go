@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"speceval/specdecode"
+	"speceval/specdecode/compare"
 	"speceval/specdecode/stats"
 )
 
@@ -23,8 +24,11 @@ type Rescoring struct {
 	mismatches      [len(mismatchSizes)]int
 	firstTokens     int  // replies whose first token is a mismatch
 	derailed        bool // one reply alone has too many
-	worst           float64
-	example         *specdecode.BadToken
+	// The sums of the gaps of tokens that were clearly not the likeliest, by each account, and their number.
+	ownGaps, prefillGaps float64
+	gaps                 int
+	worst                float64
+	example              *specdecode.BadToken
 }
 
 // NewRescoring starts with no reply.
@@ -51,6 +55,10 @@ func (r *Rescoring) Add(reply, prefill []Token) {
 				r.mismatches[i]++
 			}
 		}
+		if own := scale * token.gap(); own > 2*compare.NearTieGap {
+			r.ownGaps, r.prefillGaps = r.ownGaps+own, r.prefillGaps+prefill[at].gap()
+			r.gaps++
+		}
 		if at == 0 && r.mismatches[0] > before {
 			r.firstTokens++
 		}
@@ -66,6 +74,31 @@ func (r *Rescoring) Add(reply, prefill []Token) {
 
 // Tokens is how many have been compared.
 func (r *Rescoring) Tokens() int { return r.tokens }
+
+// scaleTolerance is how far rounding may move the ratio of two sums of many gaps.
+const scaleTolerance = 0.07
+
+// temperatureRatio is the temperature that tempered logprobs were really taken at, over the one asked for: the
+// prefill's gaps are at temperature 1, and the reply's own are those over the temperature. It is 0 if unknown.
+func (r *Rescoring) temperatureRatio() float64 {
+	const fewestGaps = 50
+	if !r.sampler.Tempered || r.gaps < fewestGaps {
+		return 0
+	}
+	return r.prefillGaps / r.ownGaps
+}
+
+func (r *Rescoring) misscaled() bool {
+	return r.temperatureRatio() > 0 && stats.Exceeds(r.temperatureRatio(), scaleTolerance)
+}
+
+// ScaleError bounds how far the temperature of tempered logprobs is from the one asked for. It is 0 if unknown.
+func (r *Rescoring) ScaleError() float64 {
+	if r.temperatureRatio() == 0 || r.misscaled() {
+		return 0
+	}
+	return scaleTolerance
+}
 
 // Certain reports whether there are more mismatches than rounding explains, in enough replies to say whose they are.
 func (r *Rescoring) Certain() bool { return r.replies >= 8 && r.fails() }
@@ -97,6 +130,10 @@ func (r *Rescoring) Check() specdecode.Check {
 	c.Estimate, c.IsCount = new(float64(r.mismatches[0])), true
 	fromTheStart := 4*r.firstTokens >= r.replies
 	switch {
+	case r.misscaled() && !fromTheStart:
+		c.Message = fmt.Sprintf("a prefill shows that tokens were drawn as if at temperature %.2f, unless that is "+
+			"the rescoring's own fault", r.Temperature*r.temperatureRatio())
+		return c
 	case !r.fails():
 		c.Verdict = specdecode.Pass
 		return c

@@ -135,7 +135,8 @@ func TestSimulatedFalseAlarms(t *testing.T) {
 			}
 			quick, thorough := s.simulate(200*n, 1, 1024)[0], s.simulate(10*n, 2, 6144)[0]
 			t.Logf("%.3f%% of %d quick checks, and %.2f%% of %d thorough ones", 100*quick, 200*n, 100*thorough, 10*n)
-			if quick >= 0.001 || thorough >= 0.01 {
+			// So few trials as the default cannot tell one alarm from bad luck.
+			if quick >= max(0.001, 1.5/float64(200*n)) || thorough >= max(0.01, 1.5/float64(10*n)) {
 				t.Error("that is too many")
 			}
 		})

@@ -6,6 +6,7 @@ import (
 
 	"speceval/specdecode"
 	"speceval/specdecode/compare"
+	"speceval/specdecode/stats"
 )
 
 // Condition is one way of asking, in which a server may be sound or not whatever it is in the others.
@@ -29,6 +30,7 @@ func (c Condition) Unchecked(reason string) specdecode.Check {
 // Sampler is what is known of how a server draws tokens and reports them.
 type Sampler struct {
 	Tempered bool // its logprobs are taken after the temperature
+	Unsure   bool // Tempered is only the engine's default, since the server did not show it
 	// Plain is set if the request turned off every penalty and cut-off. A model's own defaults look like a fault.
 	Plain bool
 }
@@ -43,7 +45,11 @@ type Tally struct {
 	tail, farTail   *tailTest // the second allows for a penalty
 	bias            *biasTest
 	tokens, unrated int
-	seen            map[string]bool // greedy replies
+	contradictory   int // of the unrated: they have rivals, with which their own logprob cannot be right
+	// ScaleError is how far the temperature of tempered logprobs may be from the one asked for, once rescoring has
+	// bounded that. A server that reports the distribution that it drew from shows no wrong temperature in it.
+	ScaleError float64
+	seen       map[string]bool // greedy replies
 }
 
 // NewTally starts with no reply.
@@ -68,17 +74,29 @@ func (t *Tally) Add(reply []Token, tokens int) (news bool) {
 	if t.sampler.Tempered && temperature > 0 {
 		temperature = 1
 	}
+	tailTemperature := temperature
+	if t.sampler.Unsure && temperature > 0 {
+		tailTemperature = max(t.Temperature, 1) // the reading that makes a token likeliest
+	}
 	// Some servers leave out the end token.
 	t.tokens, t.unrated = t.tokens+max(tokens, len(reply)), t.unrated+max(tokens-1-len(reply), 0)
 	for at, token := range reply {
+		// OpenAI's form gives this to any token that is not listed. Engines that we know give it only for no chance.
+		if token.Logprob == -9999 && !t.sampler.Plain && len(token.Top) > 0 {
+			token.Logprob = token.floor()
+			reply[at] = token
+		}
 		if !token.rated() {
 			t.unrated++
+			if len(token.Top) > 1 {
+				t.contradictory++
+			}
 			t.tail.addSampled(1) // to leave out only likely tokens would make the rest seem too unlikely
 			continue
 		}
-		t.tail.add(reply, at, temperature)
+		t.tail.add(reply, at, tailTemperature)
 		if !t.sampler.Plain {
-			t.farTail.add(reply, at, temperature)
+			t.farTail.add(reply, at, tailTemperature)
 		}
 		if temperature > 0 {
 			t.bias.add(token, temperature)
@@ -89,17 +107,23 @@ func (t *Tally) Add(reply []Token, tokens int) (news bool) {
 
 // Incomplete reports whether too many tokens came without a distribution. They are often the accepted drafts,
 // and the rest are then no fair sample.
-func (t *Tally) Incomplete() bool { return 100*t.unrated > t.tokens }
+func (t *Tally) Incomplete() bool { return t.contradictory > 0 || 100*t.unrated > t.tokens }
 
 // Hopeless reports whether so few tokens are rated that more replies are not worth their time.
 func (t *Tally) Hopeless() bool { return t.tokens >= 256 && 10*t.unrated > t.tokens }
+
+// Suspect reports whether a bias shows that is not yet certain, so that more replies are worth their time.
+func (t *Tally) Suspect() bool {
+	ratio, interval := t.bias.temperatureRatio()
+	return specdecode.Check{Estimate: ratio, CI: interval}.Suspect()
+}
 
 // Certain reports whether a fault is proved, so that more replies would add nothing.
 func (t *Tally) Certain() bool {
 	if !t.sampler.Plain {
 		return t.farTail.fails()
 	}
-	return t.tail.fails() || (!t.Incomplete() && t.bias.fails())
+	return t.tail.fails() || (!t.Incomplete() && !t.sampler.Unsure && t.bias.fails())
 }
 
 // Checks gives the verdicts so far. doubt, unless it is empty, is why the replies cannot earn a pass.
@@ -154,6 +178,12 @@ func (t *Tally) biasCheck() specdecode.Check {
 			t.Temperature**c.Estimate, t.Temperature*c.CI[0], t.Temperature*c.CI[1])
 	}
 	if !t.bias.fails() {
+		if t.sampler.Tempered && t.ScaleError == 0 && !c.Suspect() {
+			c.Estimate, c.CI = nil, nil
+			c.Message = "tokens were drawn as their logprobs say, which cannot show a wrong temperature on this server"
+		} else if c.CI != nil {
+			c.CI = &stats.Interval{c.CI[0] / (1 + t.ScaleError), c.CI[1] * (1 + t.ScaleError)}
+		}
 		return c
 	}
 	lean := "the likeliest tokens are chosen too seldom"
@@ -166,6 +196,9 @@ func (t *Tally) biasCheck() specdecode.Check {
 	c.Verdict, c.Message = specdecode.Corrupt, lean
 	if !t.sampler.Plain {
 		c.Verdict, c.Message = specdecode.Unchecked, lean+ownDefaults
+	} else if t.sampler.Unsure {
+		c.Verdict = specdecode.Unchecked
+		c.Message += ", but the server did not show whether its logprobs are taken before or after the temperature"
 	}
 	return c
 }

@@ -29,7 +29,7 @@ func (t Token) rated() bool {
 	mass, listed := 0.0, false
 	for _, rival := range t.Top {
 		mass += math.Exp(rival.Logprob)
-		listed = listed || rival.Logprob == t.Logprob
+		listed = listed || math.Abs(rival.Logprob-t.Logprob) <= -0.01*rival.Logprob // two roundings
 	}
 	// A token that is not among the likeliest cannot be likelier than one of them.
 	return len(t.Top) > 1 && mass <= mostMass && (listed || t.Logprob < t.floor())

@@ -59,6 +59,12 @@ func Charts(s *report.Study) []Chart {
 		acceptanceTrend(trends), speedTrend(trends), tauByCategory(drafting), speedByCategory(runs),
 		byPosition(drafting), conditional(drafting), lengths(drafting), alongReply(drafting), byPromptLength(drafting),
 	}
+	corruptBaseline := func(e *report.Entry) bool { return e.IsBaseline && e.OutputCheck.IsCorrupt() }
+	for i := range all {
+		if all[i].breakEven && slices.ContainsFunc(s.Entries(), corruptBaseline) {
+			all[i].Title += " (corrupt baseline)"
+		}
+	}
 	return slices.DeleteFunc(all, func(c Chart) bool { return len(c.series) == 0 })
 }
 
@@ -230,7 +236,7 @@ func byPromptLength(runs []run) Chart {
 }
 
 // speedupByK joins the runs of one drafter. Where a k comes twice, the files do not say which runs
-// belong together, so each stands alone.
+// belong together, so each stands alone. So does a corrupt run, under the name that says so.
 func speedupByK(entries []*report.Entry) Chart {
 	c := Chart{Name: "k", Title: "Speedup against draft length", xLabel: "draft length k",
 		yLabel: "speedup in tokens/s",
@@ -251,10 +257,13 @@ func speedupByK(entries []*report.Entry) Chart {
 	}
 	for len(entries) > 0 {
 		first := entries[0]
-		group := slices.DeleteFunc(slices.Clone(entries), func(e *report.Entry) bool { return !first.SameDrafter(e) })
-		entries = slices.DeleteFunc(entries, first.SameDrafter)
+		joins := func(e *report.Entry) bool {
+			return first.SameDrafter(e) && first.OutputCheck.IsCorrupt() == e.OutputCheck.IsCorrupt()
+		}
+		group := slices.DeleteFunc(slices.Clone(entries), func(e *report.Entry) bool { return !joins(e) })
+		entries = slices.DeleteFunc(entries, joins)
 		sameK := func(a, b *report.Entry) bool { return a.Server.K == b.Server.K }
-		if len(slices.CompactFunc(slices.Clone(group), sameK)) == len(group) {
+		if len(slices.CompactFunc(slices.Clone(group), sameK)) == len(group) && !first.OutputCheck.IsCorrupt() {
 			add(cmp.Or(first.Server.DraftModel, first.Server.Method, first.Model), group...)
 			continue
 		}
