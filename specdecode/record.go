@@ -157,6 +157,11 @@ func (r Record) Check() error {
 	if r.Tokens < 0 || r.Seconds <= 0 || (r.Steps != nil && *r.Steps < 0) {
 		return errors.New(`"n" and "steps" cannot be negative, and "s" must be positive`)
 	}
+	for _, seconds := range []*float64{r.TTFTSeconds, r.DecodeSeconds, r.WaitSeconds} {
+		if seconds != nil && *seconds < 0 {
+			return errors.New(`"ttft_s", "decode_s" and "wait_s" cannot be negative`)
+		}
+	}
 	stepsAgree := r.Steps != nil && *r.Steps == len(r.StepTokens) &&
 		addsUp(r.StepTokens, r.Tokens-1) && !slices.Contains(r.StepTokens, 0)
 	if r.StepTokens != nil && !stepsAgree {

@@ -271,8 +271,9 @@ func TestNothingIsLost(t *testing.T) {
 			}
 
 			journal := contentOf(t, "r.json.partial") + `{"record":{"id":"to`
-			putFile(t, "r.json.partial", journal)
+			lost := s.URL
 			s = serveToyWith(t, drafting)
+			putFile(t, "r.json.partial", strings.ReplaceAll(journal, lost, s.URL))
 			runCLI(t, s.runArgs(conversations...)...).expect(t, exitUsage, "unfinished run", "--resume")
 			resume := append([]string{"--resume"}, conversations...)
 			runCLI(t, s.runArgs(append(resume, "--temperature", "1")...)...).

@@ -62,35 +62,50 @@ and 4 too few prompts to tell. Examples:
 
 func (o *gateOptions) run(ctx context.Context, call invocation) error {
 	inputs := slices.Concat(o.baselines.Value(), call.args, []string{o.server.caCert})
-	labels, labelErr := parseLabels(o.labels.Value())
-	limits, limitErr := o.limits(call)
-	err := cmp.Or(labelErr, o.checkArguments(call), o.push.open(call, o.server), limitErr, o.checkOutputs(inputs))
-	if err != nil {
+	// Last night's files go first, so that no failure, not even a kill, can leave them to speak for tonight.
+	if err := o.checkOutputs(inputs); err != nil {
 		return err
 	}
-	baselines, err := openResults(o.baselines.Value())
-	if err != nil {
+	if err := o.writeFiles(report.NoGate("the gate did not finish"), false); err != nil {
 		return err
 	}
-	g, err := gate.New(result.Runs(baselines), limits)
-	if err != nil {
-		return err
-	}
+	labels, err := parseLabels(o.labels.Value())
 	var outcome report.Gate
-	if len(call.args) > 0 {
-		outcome, err = gateFile(g, baselines[0], call.args[0])
-	} else {
-		spec := experiment.Like(baselines[0])
-		spec.SkipOutputCheck = o.noOutputCheck
-		spec.Gate, spec.Inputs = g, inputs
-		spec.Settings.Labels, spec.Provenance = labels, buildProvenance()
-		outcome, err = o.gateServer(ctx, call, spec, baselines[0])
+	if err == nil {
+		outcome, err = o.judge(ctx, call, labels, inputs)
 	}
 	if err != nil {
-		return err
+		return errors.Join(err, o.writeFiles(report.NoGate(err.Error()), true))
 	}
 	defer o.push.send(ctx, call, outcome.Judged(labels))
 	return o.announce(call, outcome)
+}
+
+func (o *gateOptions) judge(
+	ctx context.Context, call invocation, labels map[string]string, inputs []string,
+) (none report.Gate, err error) {
+	limits, err := o.limits(call)
+	if err := cmp.Or(o.checkArguments(call), o.push.open(call, o.server), err); err != nil {
+		return none, err
+	}
+	baselines, err := openResults(o.baselines.Value())
+	if err != nil {
+		return none, err
+	}
+	g, err := gate.New(result.Runs(baselines), limits)
+	if err != nil {
+		return none, err
+	}
+	if len(call.args) > 0 {
+		return gateFile(g, baselines[0], call.args[0])
+	}
+	spec, err := experiment.Like(baselines[0])
+	if err != nil {
+		return none, err
+	}
+	spec.Gate, spec.Inputs, spec.SkipOutputCheck = g, inputs, o.noOutputCheck
+	spec.Settings.Labels, spec.Provenance = labels, buildProvenance()
+	return o.gateServer(ctx, call, spec, baselines[0])
 }
 
 func (o *gateOptions) checkArguments(call invocation) error {
@@ -149,14 +164,11 @@ func gateFile(g *gate.Gate, baseline *result.File, path string) (report.Gate, er
 func (o *gateOptions) gateServer(
 	ctx context.Context, call invocation, spec experiment.Spec, baseline *result.File,
 ) (outcome report.Gate, err error) {
-	if len(spec.Prompts) == 0 {
-		return outcome, fmt.Errorf("%s holds no prompts to replay: "+
-			"measure the server with `speceval run`, and give gate that file too", baseline.Path)
-	}
 	address, err := o.server.address(call)
 	if err != nil {
 		return outcome, err
 	}
+	address.Model = cmp.Or(address.Model, baseline.Model) // which may be an adapter, and not the served one
 	spec.Targets = []experiment.Target{{Address: address, Out: o.out}}
 	measured, err := call.measure(ctx, spec)
 	if measured.Judgement == nil {

@@ -24,7 +24,8 @@ func (o *gateOptions) checkOutputs(inputs []string) error {
 			continue
 		}
 		path, err := filepath.Abs(output.path)
-		if err := cmp.Or(result.CheckOutput(output.path, inputs...), err); err != nil {
+		isMeasurement := func(*result.File) bool { return output.flag == "out" }
+		if err := cmp.Or(result.CheckDerived(output.path, isMeasurement, inputs...), err); err != nil {
 			return err
 		}
 		if other := writer[path]; other != "" {
@@ -37,14 +38,9 @@ func (o *gateOptions) checkOutputs(inputs []string) error {
 
 // announce gives the verdict in every format that was asked for, and as the exit code.
 func (o *gateOptions) announce(call invocation, outcome report.Gate) error {
+	err := o.writeFiles(outcome, true) // first, since a closed stdout ends the program
 	call.warn(outcome.Warnings)
-	err := call.print(outcome, o.json)
-	if o.junit != "" {
-		err = errors.Join(err, result.Replace(o.junit, outcome.WriteJUnit))
-	}
-	if o.markdown != "" {
-		err = errors.Join(err, writeSummary(o.markdown, outcome.Markdown()))
-	}
+	err = errors.Join(err, call.print(outcome, o.json))
 	switch {
 	case outcome.Verdict == specdecode.Regression:
 		return exitError{exitRegression, err}
@@ -54,6 +50,17 @@ func (o *gateOptions) announce(call invocation, outcome report.Gate) error {
 		return exitError{code: exitInconclusive}
 	}
 	return nil
+}
+
+// writeFiles gives GitHub's summary only the final outcome, since what is added to it stays.
+func (o *gateOptions) writeFiles(outcome report.Gate, final bool) (err error) {
+	if o.junit != "" {
+		err = result.Replace(o.junit, outcome.WriteJUnit)
+	}
+	if o.markdown != "" && (final || o.markdown != os.Getenv(stepSummaryVariable)) {
+		err = errors.Join(err, writeSummary(o.markdown, outcome.Markdown()))
+	}
+	return err
 }
 
 // writeSummary adds to GitHub's summary, which other commands share, and replaces any other file.

@@ -55,6 +55,9 @@ func (o *promptOptions) addTo(spec *experiment.Spec, call invocation) (err error
 			selection.Categories = append(selection.Categories, strings.TrimSpace(name))
 		}
 	}
+	if stdin, isFile := call.in.(*os.File); isFile && o.path == "-" {
+		spec.Inputs = append(spec.Inputs, stdin.Name()) // it may be redirected from the output file
+	}
 	all, err := o.read(call, &spec.Settings)
 	if err != nil {
 		return err

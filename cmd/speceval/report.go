@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -62,16 +63,23 @@ func (o *reportOptions) run(_ context.Context, call invocation) error {
 	if err != nil {
 		return err
 	}
-	if o.out != "" {
-		if err := result.CheckOutput(o.out, append(call.args, o.baseline)...); err != nil {
-			return err
-		}
-	} else if f.Binary && call.out.isTerminal() {
+	if o.out == "" && f.Binary && call.out.isTerminal() {
 		return errors.New("a PDF is not for a terminal: give --out FILE.pdf")
 	}
-	study, err := openStudy(call.args, o.baseline)
+	study, err := openStudy(call.args, o.baseline, o.redact)
 	if err != nil {
 		return err
+	}
+	// JSON may replace an earlier copy: a redacted file, or one of the very same measurement.
+	isCopy := func(existing *result.File) bool {
+		started := study.Files()[0].Provenance.Started
+		return f.OneFile && (existing.Redacted || (!started.IsZero() && existing.Provenance.Started.Equal(started) &&
+			reflect.DeepEqual(existing.Headline, study.Files()[0].Headline)))
+	}
+	if o.out != "" {
+		if err := result.CheckDerived(o.out, isCopy, append(call.args, o.baseline)...); err != nil {
+			return err
+		}
 	}
 	if o.redact {
 		study.Redact()
@@ -121,7 +129,7 @@ func (o *reportOptions) chooseFormat(call invocation) (*format.Format, error) {
 }
 
 // openStudy reads a file once, even if it is also the baseline or two patterns match it.
-func openStudy(paths []string, baselinePath string) (*report.Study, error) {
+func openStudy(paths []string, baselinePath string, redact bool) (*report.Study, error) {
 	if baselinePath != "" {
 		paths = append([]string{baselinePath}, paths...)
 	}
@@ -134,6 +142,9 @@ func openStudy(paths []string, baselinePath string) (*report.Study, error) {
 		return again
 	})
 	files, err := openResults(paths)
+	if redact { // before anything is worded that could quote a setting
+		result.RedactSettings(files)
+	}
 	likeBaseline := func(f *result.File) bool { return f.Kind == files[0].Kind }
 	switch {
 	case err != nil:

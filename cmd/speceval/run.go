@@ -122,7 +122,7 @@ func (o *runOptions) spec(call invocation) (experiment.Spec, error) {
 // inTurn names two servers. The baseline's file is beside the candidate's, unless it is given.
 func inTurn(baseline, candidate bench.Address, baselineOut, out string) []experiment.Target {
 	if baselineOut == "" && out != "" {
-		baselineOut = strings.TrimSuffix(out, filepath.Ext(out)) + "-baseline" + filepath.Ext(out)
+		baselineOut = result.BaselinePath(out)
 	}
 	return []experiment.Target{
 		{Address: baseline, Name: baselineName, Out: baselineOut},

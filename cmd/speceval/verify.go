@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -104,7 +103,7 @@ func (o *verifyOptions) complete(call invocation) (v experiment.Verification, er
 	}
 	v.Prompts = spec.Prompts
 	if o.out != "" {
-		if err := checkVerifyOut(o.out, spec.Inputs); err != nil {
+		if err := result.CheckDerived(o.out, nil, spec.Inputs...); err != nil {
 			return v, err
 		}
 	}
@@ -121,15 +120,4 @@ func (o *verifyOptions) complete(call invocation) (v experiment.Verification, er
 	reference.NoMetrics = true
 	v.Reference = &reference
 	return v, err
-}
-
-// checkVerifyOut also keeps a measurement from being replaced by a verdict.
-func checkVerifyOut(out string, inputs []string) error {
-	if err := result.CheckOutput(out, inputs...); err != nil {
-		return err
-	}
-	if _, notResult := result.Open(out); notResult == nil {
-		return fmt.Errorf("%s is a result file, which verify's answer would replace: choose another --out", out)
-	}
-	return nil
 }

@@ -209,7 +209,7 @@ func (x *execution) deliver(o outcome) {
 	var err error
 	if o.err == nil && x.purpose != inspecting {
 		x.server.validator.Mark(&o.record, o.prompt.Tools, o.prompt.ToolChoice)
-		err = x.server.learn(o.reply, o.record, x.purpose == warming)
+		err = x.server.learn(o.reply, o.record, x.purpose == warming && x.template.Request.Greedy())
 	}
 	if err = cmp.Or(err, x.yield(o)); err != nil {
 		x.stop(err)

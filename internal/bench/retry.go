@@ -34,15 +34,19 @@ func (d Driver) Warm(ctx context.Context) error {
 			"--max-tokens %d is above the server's context length of %d", request.MaxTokens, limit)}
 	}
 	request.MaxTokens = min(request.MaxTokens, warmupTokens)
-	template, err := d.Client.Template(request, d.Traced)
-	if err != nil {
-		return err
-	}
 	discard := func(a specdecode.Attempt) error {
 		d.Note("repeating a warm-up, because " + a.Reason)
 		return nil
 	}
-	for _, p := range d.Warmups {
+	for i, p := range d.Warmups {
+		request := request
+		if i == 0 && len(d.Warmups) > 1 {
+			request.Temperature = 0 // only a reply that repeats can show that the drafter is still the same
+		}
+		template, err := d.Client.Template(request, d.Traced)
+		if err != nil {
+			return err
+		}
 		q := &client.Question{Prompt: p, Salt: rand.Text()}
 		if _, err := d.retry(ctx, job{template: template, purpose: warming}, q, discard); err != nil {
 			if _, changed := errors.AsType[ChangedError](err); changed {

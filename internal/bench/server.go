@@ -147,8 +147,8 @@ func (s *Server) identify(ctx context.Context) error {
 	return s.revise(func(known *specdecode.Server) { *known = info })
 }
 
-// learn takes in what a reply reveals of the server.
-func (s *Server) learn(reply *client.Reply, record specdecode.Record, warmup bool) error {
+// learn takes in what a reply reveals of the server. A probe is a greedy warm-up.
+func (s *Server) learn(reply *client.Reply, record specdecode.Record, probe bool) error {
 	if !s.Traced && record.StepsSource == specdecode.FromStream { // a load test's levels do not estimate steps
 		record.Steps = nil
 	}
@@ -163,8 +163,8 @@ func (s *Server) learn(reply *client.Reply, record specdecode.Record, warmup boo
 			info.Speculating = new(true)
 		}
 		const mostProbes = 8
-		repeatable := record.Spec != nil && s.Request.Greedy() && !record.Has(specdecode.ForeignTraffic)
-		if warmup && repeatable && len(info.Probes) < mostProbes {
+		repeatable := record.Spec != nil && !record.Has(specdecode.ForeignTraffic)
+		if probe && repeatable && len(info.Probes) < mostProbes {
 			info.Probes = append(info.Probes, specdecode.NewProbe(record))
 		}
 	})

@@ -68,8 +68,12 @@ func (r *recorder) connect(ctx context.Context, header result.File) error {
 	// The journal's header knows more of the server than we do yet, so it stays until the first new record.
 	r.header.Provenance.Started = r.File.Provenance.Started
 	r.header.Provenance.Resumed = r.File.Provenance.Resumed + 1
+	if r.Finished && (r.File.Status != result.Complete || r.File.Gate != nil) {
+		return fmt.Errorf("cannot resume %s: a gate made it", r.File.Path)
+	}
+	header.Server.URL = server.Client.Address()
 	if change := r.File.Plan().Difference(header.Plan(), specdecode.Identical); change != "" {
-		return fmt.Errorf("cannot resume %s: %s", r.Path(), change)
+		return fmt.Errorf("cannot resume %s: %s", r.resumedPath(), change)
 	}
 	return nil
 }
@@ -103,7 +107,7 @@ func (r *recorder) addDiscarded(a specdecode.Attempt) error {
 // explain makes a measurement's error a Failure that says what was kept, unless the Spec was at fault.
 func (r *recorder) explain(err error) error {
 	if changed, ok := errors.AsType[bench.ChangedError](err); ok && !changed.Restarted {
-		return fmt.Errorf("cannot resume %s with this server: %w", r.Path(), changed)
+		return fmt.Errorf("cannot resume %s with this server: %w", r.resumedPath(), changed)
 	}
 	if err == nil || (r.Empty() && client.Rejected(err)) {
 		return err
@@ -142,3 +146,10 @@ func (r *recorder) close() {
 }
 
 func (r *recorder) note(message string) { r.notify(Event{Note: message}) }
+
+func (r *recorder) resumedPath() string {
+	if r.Finished {
+		return r.File.Path
+	}
+	return r.Path()
+}

@@ -6,10 +6,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"speceval/internal/bench"
 	"speceval/internal/result"
 	"speceval/prompts"
+	"speceval/specdecode"
 	"speceval/specdecode/gate"
 )
 
@@ -47,6 +50,10 @@ func (e *experiment) run(ctx context.Context) error {
 	}
 	if err := e.connect(ctx); err != nil {
 		return err
+	}
+	if !slices.ContainsFunc(e.recorders, func(r *recorder) bool { return !r.Finished }) {
+		e.notify(Event{Note: e.Candidate().Path + " is complete already, so there is nothing to do"})
+		return nil
 	}
 	status, err := e.measure(ctx)
 	if err != nil {
@@ -89,6 +96,9 @@ func (e *experiment) connect(ctx context.Context) error {
 	if e.Load != nil {
 		header.Kind = result.KindLoad
 	}
+	if e.Gate != nil {
+		header.Gate = &result.Verdict{Verdict: specdecode.Invalid} // until it has judged
+	}
 	if len(e.recorders) > 1 {
 		baseline, candidate := e.recorders[0].File, e.recorders[1].File
 		// Two servers that take turns are never more than a request apart.
@@ -99,7 +109,12 @@ func (e *experiment) connect(ctx context.Context) error {
 		header.Settings.Pairing = cmp.Or(baseline.Settings.Pairing, candidate.Settings.Pairing, rand.Text())
 	}
 	for _, r := range e.recorders {
-		if err := r.connect(ctx, header); err != nil {
+		own := header
+		if r != e.recorders[len(e.recorders)-1] { // the name is the candidate's
+			own.Settings.Labels = maps.Clone(own.Settings.Labels)
+			delete(own.Settings.Labels, "name")
+		}
+		if err := r.connect(ctx, own); err != nil {
 			return err
 		}
 		effort := e.Settings.Request.ReasoningEffort

@@ -68,7 +68,10 @@ func TestGateReplaysARun(t *testing.T) {
 	for config, want := range map[toy.Config]specdecode.Verdict{
 		{K: 3}: specdecode.Pass, {K: 3, DraftOrder: 1}: specdecode.Regression, {}: specdecode.Regression,
 	} {
-		spec := experiment.Like(baseline)
+		spec, err := experiment.Like(baseline)
+		if err != nil {
+			t.Fatal(err)
+		}
 		spec.Targets = specFor(t, toy.New(config)).Targets
 		spec.Gate, _ = gate.New([]specdecode.Run{baseline.Run()}, gate.Limits{Tolerance: 0.03, IgnoreSpeed: true})
 		if got := measure(t, spec); got.Judgement.Verdict != want || got.Candidate().Gate.Verdict != want {

@@ -3,6 +3,8 @@
 package experiment
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"speceval/internal/bench"
@@ -59,11 +61,20 @@ func DefaultSettings() result.Settings {
 	return result.Settings{Warmup: 2, Request: request}
 }
 
-// Like asks what a stored run was asked.
-func Like(f *result.File) Spec {
+// Like asks what a stored run was asked. It refuses a file whose prompts are not those that its records answered.
+func Like(f *result.File) (Spec, error) {
+	if len(f.Prompts) == 0 {
+		return Spec{}, fmt.Errorf("%s holds no prompts to replay: measure the server with `speceval run`, "+
+			"and give gate that file too", f.Path)
+	}
+	if p := specdecode.PairRecords(f.Plan().Prompts, f.Records); len(p.OnlyBaseline)+len(p.OnlyCandidate) > 0 {
+		edited := slices.Compact(slices.Concat(p.OnlyCandidate, p.OnlyBaseline))
+		return Spec{}, fmt.Errorf("%s cannot be replayed: its prompts were changed or cut after it was measured (%s)",
+			f.Path, specdecode.ListSome(edited))
+	}
 	settings := f.Settings
 	settings.Pairing, settings.Labels = "", nil
-	return Spec{Settings: settings, Prompts: f.Prompts, Replay: f.Records}
+	return Spec{Settings: settings, Prompts: f.Prompts, Replay: f.Records}, nil
 }
 
 // Result is what was measured.

@@ -42,6 +42,11 @@ func NewGate(j gate.Judgement, baseline, candidate *result.File) Gate {
 	return g
 }
 
+// NoGate is the outcome of a gate that reached no judgement.
+func NoGate(reason string) Gate {
+	return Gate{Judgement: gate.Unjudged(nil, reason), Candidate: "nothing was judged", Baseline: "the baseline"}
+}
+
 // Judged is the candidate with its verdict and more labels. If nothing was measured, it only names the model.
 func (g Gate) Judged(labels map[string]string) *result.File {
 	f := g.judged

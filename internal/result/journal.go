@@ -63,6 +63,8 @@ func decodeJournal(data []byte) (f *File, whole int, err error) {
 // Journal keeps a run's finished work on disk until the run is complete.
 type Journal struct {
 	File *File // all that has been written, and on resuming, what was there before
+	// Finished is set if there was nothing to resume, and File is the result that was there.
+	Finished bool
 
 	out  string
 	file *os.File
@@ -112,7 +114,8 @@ func (j *Journal) open(path string, resume bool) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("%s: %w", path, err)
-	case earlier.empty():
+	// A gate is not resumed: as with its result, the next takes its place.
+	case earlier.empty(), earlier.Gate != nil && !resume:
 		whole = 0
 	case resume:
 		j.File = earlier
@@ -124,7 +127,17 @@ func (j *Journal) open(path string, resume bool) error {
 			"continue it with --resume, delete it, or choose another --out",
 			path, specdecode.Plural(len(earlier.Records), "request"))
 	}
-	if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+	mode := os.FileMode(0o666)
+	if info, err := os.Stat(j.out); err == nil {
+		mode = info.Mode().Perm() | 0o600 // no wider than the result, but ours to write
+		if resume && earlier.empty() {
+			if j.File, err = Open(j.out); err != nil {
+				return fmt.Errorf("there is no journal to resume, and %w", err)
+			}
+			j.Finished = true
+		}
+	}
+	if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, mode); err != nil {
 		return cannotWrite(path, err)
 	}
 	if err = j.file.Truncate(int64(whole)); err == nil {
@@ -185,7 +198,7 @@ func (j *Journal) Finish(status Status) error {
 // Close releases the journal, and removes it if it holds no work.
 func (j *Journal) Close() {
 	j.file.Close()
-	if j.Empty() {
+	if j.Empty() || j.Finished {
 		os.Remove(j.Path())
 	}
 	j.unlock()

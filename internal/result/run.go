@@ -60,6 +60,10 @@ func (f *File) Plan() specdecode.Workload {
 		"the number of warm-ups":       fmt.Append(nil, f.Settings.Warmup),
 		"measuring a baseline in turn": fmt.Append(nil, f.Settings.Pairing != ""),
 	}
+	w.Procedure["the server's address"], _ = json.Marshal(f.Server.URL) // text cannot fail to encode
+	for key, value := range f.Settings.Labels {
+		w.Procedure["the label "+key], _ = json.Marshal(value)
+	}
 	maps.Copy(w.Procedure, f.Settings.Template)
 	return w
 }

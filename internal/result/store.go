@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -111,6 +110,20 @@ func (f *File) check() error {
 	if f.Kind != KindRun && f.Kind != KindLoad {
 		return fmt.Errorf("its kind is %q, not %q or %q", f.Kind, KindRun, KindLoad)
 	}
+	// Older files can have one id twice, but not with the very same time.
+	type request struct {
+		category, id string
+		turn, repeat int
+		seconds      float64
+	}
+	seen := map[request]bool{}
+	for i, r := range f.Records {
+		key := request{r.Category, string(r.ID), r.Turn, r.Repeat, r.Seconds}
+		if seen[key] && !f.FromScript() {
+			return fmt.Errorf("per_request[%d] is a copy of an earlier request (%s)", i, r.Name())
+		}
+		seen[key] = true
+	}
 	lists := [][]specdecode.Record{f.Records}
 	for _, level := range f.Levels {
 		lists = append(lists, level.Records)
@@ -163,51 +176,5 @@ func encodeList[T any](out *bufio.Writer, key string, items []T) error {
 		_, _ = out.Write(line.Bytes()[:line.Len()-1])
 	}
 	_, _ = out.WriteString("\n ]")
-	return nil
-}
-
-// Replace writes a file whole or not at all, so that an older one survives any failure.
-func Replace(path string, write func(io.Writer) error) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	mode := os.FileMode(0o666)
-	if info, err := os.Stat(path); err == nil {
-		if !info.Mode().IsRegular() {
-			return fmt.Errorf("%s is not a regular file", path)
-		}
-		mode = info.Mode().Perm()
-	}
-	name := fmt.Sprintf("%s.%d.tmp", path, os.Getpid())
-	temporary, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
-	if err != nil {
-		return cannotWrite(path, err)
-	}
-	defer os.Remove(name)
-	if err := errors.Join(write(temporary), temporary.Sync(), temporary.Close()); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	return os.Rename(name, path)
-}
-
-// CheckOutput refuses an output path that is one of the inputs, by any name, or cannot be a file.
-func CheckOutput(out string, inputs ...string) error {
-	outInfo, err := os.Stat(out)
-	if errors.Is(err, os.ErrNotExist) {
-		if _, err = os.Stat(filepath.Dir(out)); err == nil {
-			return nil
-		}
-	}
-	if err != nil {
-		return cannotWrite(out, err)
-	}
-	if !outInfo.Mode().IsRegular() {
-		return fmt.Errorf("cannot write %s: it is not a regular file", out)
-	}
-	for _, input := range inputs {
-		if info, err := os.Stat(input); err == nil && os.SameFile(info, outInfo) {
-			return fmt.Errorf("writing %s would overwrite the input %s: choose another name", out, input)
-		}
-	}
 	return nil
 }

@@ -104,6 +104,11 @@ func (g *Gate) Look(candidate specdecode.Run) (*Judgement, error) {
 	if err := g.checkSetup(candidate.Setup); err != nil {
 		return nil, err
 	}
+	if len(candidate.Records) == 0 { // a server may not take a setting that the baseline's took
+		if _, err := compare.Check(g.baseline, candidate); err != nil {
+			return nil, err
+		}
+	}
 	before, now := g.baseline.Setup.Speculation, candidate.Setup.Speculation
 	if before == specdecode.SpeculationOn && now == specdecode.SpeculationOff {
 		return new(conclude(candidate.Records, g.speculationCheck(candidate.Setup, specdecode.Pairing{}))), nil

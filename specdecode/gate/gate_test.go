@@ -162,5 +162,6 @@ func TestLooks(t *testing.T) {
 
 func runOf(records []specdecode.Record) specdecode.Run {
 	setup := specdecode.NewSetup("m", specdecode.Server{K: simulated.K}, records, nil)
-	return specdecode.Run{Setup: setup, Records: records}
+	return specdecode.Run{Setup: setup, Records: records,
+		Workload: specdecode.Workload{Unfinished: len(records) == 0}}
 }

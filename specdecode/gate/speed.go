@@ -28,8 +28,11 @@ func (g *Gate) speedCheck(p specdecode.Pairing, at stage) finding {
 	}
 	s, ok := g.shiftOf(p.Timed(), specdecode.StepMS)
 	if !ok {
-		return newFinding(StepTimeCheck, specdecode.Skipped,
-			"no request has a step time in both runs, free of other clients' traffic")
+		const reason = "no request has a step time in both runs, free of other clients' traffic"
+		if g.limits.SpeedTolerance > 0 && at.mayPass { // the user asked for this check
+			return newFinding(StepTimeCheck, specdecode.Invalid, "speed cannot be gated, since "+reason)
+		}
+		return newFinding(StepTimeCheck, specdecode.Skipped, reason)
 	}
 	check := newFinding(StepTimeCheck, specdecode.Pass, "")
 	usual, tolerance, basis := g.speedLimit()
