@@ -3,6 +3,7 @@ package specdecode
 import (
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -162,3 +163,10 @@ func (s Server) probeDifference(other Server) Difference {
 	}
 	return Difference{}
 }
+
+// A password may hold slashes, while an @ in a path names a revision.
+var urlCredentials = regexp.MustCompile(`(://)(?:[^/]*:.*@|[^/]*@)?([^?#]*).*`)
+
+// WithoutCredentials cuts the user, password and query from a model's name that is a URL. They are the server's own,
+// so no mask knows them.
+func WithoutCredentials(name string) string { return urlCredentials.ReplaceAllString(name, "$1$2") }

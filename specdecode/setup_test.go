@@ -59,3 +59,16 @@ func TestSetupDifference(t *testing.T) {
 		}
 	}
 }
+
+func TestWithoutCredentials(t *testing.T) {
+	for name, want := range map[string]string{
+		"org/model@main":              "org/model@main",
+		"hf://org/model@main":         "hf://org/model@main",
+		"https://token@host/m#secret": "https://host/m",
+		"s3://me:a/b@c@bucket/m?sig=": "s3://bucket/m",
+	} {
+		if got := WithoutCredentials(name); got != want {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}

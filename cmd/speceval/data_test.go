@@ -31,8 +31,11 @@ func TestAGateThatBrokeOffBlocksNoLaterNight(t *testing.T) {
 	runCLI(t, gate...).expect(t, 0)
 	expectVerdictFiles(t, specdecode.Pass, 0, 0)
 
-	runCLI(t, append(gate, "--tolerance", "3")...).expect(t, exitUsage)
-	expectVerdictFiles(t, specdecode.Invalid, 0, 1)
+	for _, bad := range [][]string{{"--tolerance", "3"}, {"--out", "nowhere/tonight.json"}} {
+		runCLI(t, "gate", "--baseline", "r.json", "r.json", "--junit", "gate.xml", "--markdown", "gate.md").expect(t, 0)
+		runCLI(t, append(gate, bad...)...).expect(t, exitUsage)
+		expectVerdictFiles(t, specdecode.Invalid, 0, 1)
+	}
 }
 
 func TestAGateAsksWhatItsBaselineAsked(t *testing.T) {
@@ -88,6 +91,37 @@ func TestResumeIsForOneRunOnly(t *testing.T) {
 	}
 }
 
+func TestResumeTakesUpWhatWasLeft(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s, plain := serveToyWith(t, drafting), serveToyWith(t, toy.Config{})
+	flags := []string{"--baseline-target", plain.URL}
+	s.run(t, flags...)
+	older := opened(t, "r.json")
+	firstMeasured := len(s.sent()) + older.Settings.Warmup
+	s.onChat = func(n int, w http.ResponseWriter, _ *http.Request) bool {
+		if n == firstMeasured+1 {
+			http.Error(w, "no", http.StatusBadRequest)
+		}
+		return n == firstMeasured+1
+	}
+	if runCLI(t, s.runArgs(flags...)...); len(opened(t, "r-baseline.json.partial").Records) != 1 {
+		t.Fatal("the run did not break off after the baseline's first request")
+	}
+	s.run(t, append(flags, "--resume")...)
+	newer := opened(t, "r.json")
+	if newer.SameMeasurement(older) || !specdecode.Interleaved(newer.Run(), opened(t, "r-baseline.json").Run()) {
+		t.Error("the older result was taken for the candidate's journal")
+	}
+
+	saveEdited(t, "r.json", newer, func(f *result.File) {
+		f.OutputCheck = specdecode.NotChecked("speceval was stopped before it had made the check")
+	})
+	s.run(t, append(flags, "--resume")...)
+	if f := opened(t, "r.json"); f.OutputCheck.Tokens == 0 || !f.SameMeasurement(newer) {
+		t.Errorf("the check was not made, or the measurement changed: %+v", f.OutputCheck)
+	}
+}
+
 func TestOnlyFilesThatTheUserNamedAreReplaced(t *testing.T) {
 	inGateFolder(t)
 	s, plain := serveToyWith(t, drafting), serveToyWith(t, toy.Config{})
@@ -106,6 +140,12 @@ func TestOnlyFilesThatTheUserNamedAreReplaced(t *testing.T) {
 	}
 	for _, args := range slices.Repeat([]string{"--out copy.json", "--redact --out public.json"}, 2) {
 		runCLI(t, strings.Fields("report r.json "+args)...).expect(t, 0)
+	}
+	for _, args := range []string{"public.json", "--redact copy.json"} {
+		runCLI(t, strings.Fields("report --out r.json "+args)...).expect(t, exitUsage, "is a result file")
+	}
+	if putFile(t, "r-baseline-2.json", contentOf(t, "r.json")); result.BaselinePath("r.json") != "r-baseline-3.json" {
+		t.Error("a copy of the candidate would be replaced")
 	}
 
 	stdin, err := os.Open(putFile(t, "p.txt", "Hello\n"))
@@ -135,7 +175,7 @@ func TestAJournalIsNoWiderThanItsResult(t *testing.T) {
 func TestPrivateSettingsAreNotPublished(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for name, user := range map[string]string{"a.json": "alice", "b.json": "bob"} {
-		s := serveToyWith(t, toy.Config{K: 3, Model: "/home/PRIVATE-" + user + "/model"})
+		s := serveToyWith(t, toy.Config{K: 3, Model: "s3://PRIVATE-" + user + "/model?sig=PRIVATE"})
 		s.onOther = func(w http.ResponseWriter, r *http.Request) bool {
 			if r.URL.Path == "/server_info" {
 				_, _ = io.WriteString(w, `{"vllm_config":{"speculative_config":{"method":"eagle",
@@ -143,7 +183,8 @@ func TestPrivateSettingsAreNotPublished(t *testing.T) {
 			}
 			return r.URL.Path == "/server_info"
 		}
-		extra := `{"top_k":5,"user":"PRIVATE-` + user + `","chat_template_kwargs":{"documents":["PRIVATE"]}}`
+		extra := `{"top_k":5,"user":"PRIVATE-` + user + `","thinking":{"k":"PRIVATE"},
+			"chat_template_kwargs":{"documents":["PRIVATE"]}}`
 		runCLI(t, s.runArgs("--out", name, "--extra-body", extra)...).expect(t, 0)
 	}
 	if strings.Contains(contentOf(t, "a.json"), "SECRET") {

@@ -63,13 +63,12 @@ and 4 too few prompts to tell. Examples:
 func (o *gateOptions) run(ctx context.Context, call invocation) error {
 	inputs := slices.Concat(o.baselines.Value(), call.args, []string{o.server.caCert})
 	// Last night's files go first, so that no failure, not even a kill, can leave them to speak for tonight.
-	if err := o.checkOutputs(inputs); err != nil {
-		return err
-	}
+	err := o.checkOutputs(inputs)
 	if err := o.writeFiles(report.NoGate("the gate did not finish"), false); err != nil {
 		return err
 	}
-	labels, err := parseLabels(o.labels.Value())
+	labels, labelErr := parseLabels(o.labels.Value())
+	err = cmp.Or(err, labelErr)
 	var outcome report.Gate
 	if err == nil {
 		outcome, err = o.judge(ctx, call, labels, inputs)

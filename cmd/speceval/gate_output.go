@@ -16,24 +16,28 @@ import (
 // stepSummaryVariable names the file that GitHub Actions shows on a job's page.
 const stepSummaryVariable = "GITHUB_STEP_SUMMARY"
 
-// checkOutputs finds a bad path before any GPU time is spent.
-func (o *gateOptions) checkOutputs(inputs []string) error {
+// checkOutputs finds bad paths before any GPU time is spent. It drops them, so that the other files can say so.
+func (o *gateOptions) checkOutputs(inputs []string) (problems error) {
 	writer := map[string]string{}
-	for _, output := range []struct{ flag, path string }{{"out", o.out}, {"junit", o.junit}, {"markdown", o.markdown}} {
-		if output.path == "" {
+	for _, output := range []struct {
+		flag string
+		path *string
+	}{{"out", &o.out}, {"junit", &o.junit}, {"markdown", &o.markdown}} {
+		if *output.path == "" {
 			continue
 		}
-		path, err := filepath.Abs(output.path)
+		path, err := filepath.Abs(*output.path)
 		isMeasurement := func(*result.File) bool { return output.flag == "out" }
-		if err := cmp.Or(result.CheckDerived(output.path, isMeasurement, inputs...), err); err != nil {
-			return err
-		}
+		err = cmp.Or(result.CheckDerived(*output.path, isMeasurement, inputs...), err)
 		if other := writer[path]; other != "" {
-			return fmt.Errorf("--%s and --%s both name %s: give each its own file", other, output.flag, output.path)
+			err = fmt.Errorf("--%s and --%s both name %s: give each its own file", other, output.flag, *output.path)
 		}
 		writer[path] = output.flag
+		if err != nil {
+			problems, *output.path = cmp.Or(problems, err), ""
+		}
 	}
-	return nil
+	return problems
 }
 
 // announce gives the verdict in every format that was asked for, and as the exit code.

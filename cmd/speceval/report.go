@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -70,11 +69,10 @@ func (o *reportOptions) run(_ context.Context, call invocation) error {
 	if err != nil {
 		return err
 	}
-	// JSON may replace an earlier copy: a redacted file, or one of the very same measurement.
+	// JSON may replace an earlier copy: a redacted file, or one of the very same measurement if nothing is left out.
 	isCopy := func(existing *result.File) bool {
-		started := study.Files()[0].Provenance.Started
-		return f.OneFile && (existing.Redacted || (!started.IsZero() && existing.Provenance.Started.Equal(started) &&
-			reflect.DeepEqual(existing.Headline, study.Files()[0].Headline)))
+		source := study.Files()[0]
+		return f.OneFile && (existing.Redacted || (!o.redact && !source.Redacted && source.SameMeasurement(existing)))
 	}
 	if o.out != "" {
 		if err := result.CheckDerived(o.out, isCopy, append(call.args, o.baseline)...); err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -71,7 +70,8 @@ func (c *Client) ChooseModel(models Models, wanted string) (specdecode.Server, e
 	wanted = cmp.Or(wanted, c.Engine.DefaultModel)
 	model, err := c.choose(models.Data, wanted)
 	c.Model, c.modelRoot = cmp.Or(wanted, model.ID), model.Root
-	return specdecode.Server{ModelRoot: c.quote(withoutCredentials(model.Root)), MaxModelLen: model.MaxModelLen}, err
+	root := c.quote(specdecode.WithoutCredentials(model.Root))
+	return specdecode.Server{ModelRoot: root, MaxModelLen: model.MaxModelLen}, err
 }
 
 func (c *Client) choose(models []listedModel, wanted string) (listedModel, error) {
@@ -114,12 +114,6 @@ func (c *Client) Describe(ctx context.Context, server *specdecode.Server) {
 		return gjson.ParseBytes(page)
 	}, server)
 	for _, text := range []*string{&server.Version, &server.Method, &server.DraftModel} {
-		*text = c.quote(withoutCredentials(*text))
+		*text = c.quote(specdecode.WithoutCredentials(*text))
 	}
 }
-
-var urlCredentials = regexp.MustCompile(`(://)(?:.*@)?([^?#]*).*`)
-
-// withoutCredentials cuts the user, password and query from a name that is a URL. They are the server's own, so
-// no mask knows them.
-func withoutCredentials(name string) string { return urlCredentials.ReplaceAllString(name, "$1$2") }

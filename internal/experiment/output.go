@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"math"
+	"reflect"
+	"slices"
 
 	"speceval/internal/result"
 	"speceval/prompts"
 	"speceval/specdecode"
 	"speceval/specdecode/verify"
 )
+
+const checkInterrupted = "speceval was stopped before it had made the check"
 
 // planOutputCheck reports whether a server's output is to be checked. Until it has been, its file says that it
 // was not.
@@ -21,13 +25,32 @@ func (e *experiment) planOutputCheck(r *recorder) bool {
 	case e.Settings.Warmup == 0:
 		r.File.OutputCheck = specdecode.NotChecked("the check is skipped when there are no warm-ups")
 	default:
-		r.File.OutputCheck = specdecode.NotChecked("speceval was stopped before it had made the check")
+		r.File.OutputCheck = specdecode.NotChecked(checkInterrupted)
 		if r.File.Gate != nil && r.File.Gate.Verdict == specdecode.Pass {
 			r.File.Gate.Verdict = specdecode.Invalid
 		}
 		return true
 	}
 	return false
+}
+
+// checkFinished resumes a run whose measurements are complete. All that can be left of it is the check.
+func (e *experiment) checkFinished(ctx context.Context) error {
+	due := slices.DeleteFunc(slices.Clone(e.recorders), func(r *recorder) bool {
+		return e.SkipOutputCheck || !reflect.DeepEqual(r.File.OutputCheck, specdecode.NotChecked(checkInterrupted))
+	})
+	if len(due) == 0 {
+		e.notify(Event{Note: e.Candidate().Path + " is complete already, so there is nothing to do"})
+	}
+	for _, r := range due {
+		if err := r.driver.Warm(ctx); err != nil { // which shows that the drafter is still the same
+			return r.explain(err)
+		}
+		if err := e.checkOutput(ctx, r); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkOutput makes the quick check, and saves the finished file again with it. A server that fails now leaves

@@ -115,7 +115,7 @@ func (r *recorder) explain(err error) error {
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	if r.Empty() || r.scratch != "" {
+	if r.Empty() || r.Finished || r.scratch != "" {
 		return &Failure{Err: err}
 	}
 	finished := specdecode.Plural(len(r.File.Records), "request")

@@ -52,8 +52,7 @@ func (e *experiment) run(ctx context.Context) error {
 		return err
 	}
 	if !slices.ContainsFunc(e.recorders, func(r *recorder) bool { return !r.Finished }) {
-		e.notify(Event{Note: e.Candidate().Path + " is complete already, so there is nothing to do"})
-		return nil
+		return e.checkFinished(ctx)
 	}
 	status, err := e.measure(ctx)
 	if err != nil {
@@ -100,6 +99,14 @@ func (e *experiment) connect(ctx context.Context) error {
 		header.Gate = &result.Verdict{Verdict: specdecode.Invalid} // until it has judged
 	}
 	if len(e.recorders) > 1 {
+		// A run that broke off before one server had answered has only the other's journal, beside an older result.
+		for i, r := range e.recorders {
+			other := e.recorders[1-i]
+			older := r.Finished && r.File.Settings.Pairing != other.File.Settings.Pairing
+			if older && !other.Finished && !other.Empty() {
+				r.File, r.Finished = &result.File{}, false
+			}
+		}
 		baseline, candidate := e.recorders[0].File, e.recorders[1].File
 		// Two servers that take turns are never more than a request apart.
 		if a, b := len(baseline.Records), len(candidate.Records); max(a-b, b-a) > 1 {

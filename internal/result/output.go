@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 
 	"speceval/specdecode"
@@ -79,8 +80,16 @@ func BaselinePath(out string) string {
 		if _, err := os.Lstat(path); err != nil {
 			return path
 		}
-		if f, _ := Open(path); f != nil && candidate != nil && specdecode.Interleaved(f.Run(), candidate.Run()) {
+		f, _ := Open(path)
+		if f != nil && candidate != nil && specdecode.Interleaved(f.Run(), candidate.Run()) &&
+			!f.SameMeasurement(candidate) {
 			return path
 		}
 	}
+}
+
+// SameMeasurement reports whether one of two files is a copy of the other.
+func (f *File) SameMeasurement(other *File) bool {
+	started := f.Provenance.Started
+	return !started.IsZero() && other.Provenance.Started.Equal(started) && reflect.DeepEqual(f.Headline, other.Headline)
 }

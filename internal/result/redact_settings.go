@@ -8,9 +8,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"speceval/specdecode"
 )
 
-// publicFields are the request fields whose values can hold nothing private. Any other's value is left out.
+// publicFields are the request fields whose plain values hold nothing private. Any other's value is left out.
 var publicFields = strings.Fields(`max_tokens min_tokens temperature top_p top_k min_p frequency_penalty
 	presence_penalty repetition_penalty seed ignore_eos stream include_usage continuous_usage_stats logprobs
 	top_logprobs return_token_ids return_spec_tokens_details cache_prompt reasoning_effort enable_thinking thinking`)
@@ -27,7 +31,7 @@ func RedactSettings(files []*File) {
 	for _, f := range files {
 		for _, name := range []*string{&f.Model, &f.Server.ModelRoot, &f.Server.DraftModel} {
 			if isPath.MatchString(*name) {
-				*name = stand.of(*name, path.Base(strings.ReplaceAll(*name, `\`, "/")))
+				*name = stand.of(*name, path.Base(strings.ReplaceAll(specdecode.WithoutCredentials(*name), `\`, "/")))
 			}
 		}
 		stand.redactFields(f.Settings.Request.ExtraBody)
@@ -55,11 +59,12 @@ func (s standIns) of(private, name string) string {
 func (s standIns) redactFields(fields map[string]json.RawMessage) {
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		var group map[string]json.RawMessage
+		nested := gjson.ParseBytes(fields[key]).Type == gjson.JSON
 		switch {
 		case slices.Contains(publicGroups, key) && json.Unmarshal(fields[key], &group) == nil:
 			s.redactFields(group)
 			fields[key], _ = json.Marshal(group) // it was JSON
-		case key != "model" && !slices.Contains(publicFields, key):
+		case key != "model" && (nested || !slices.Contains(publicFields, key)):
 			compact, _ := json.Marshal(fields[key])
 			fields[key], _ = json.Marshal(s.of(string(compact), "("+key+" left out)"))
 		}

@@ -36,7 +36,7 @@ func compile(text string) *schema {
 	if err != nil {
 		return nil
 	}
-	return &schema{resolved, widestChoice(string(standard))}
+	return &schema{resolved, widestChoice(gjson.ParseBytes(standard))}
 }
 
 var jsonTypes = []string{"object", "array", "string", "number", "integer", "boolean", "null"}
@@ -93,19 +93,42 @@ func unusable(key string, value any) bool {
 	return value == nil
 }
 
-// widestChoice is the most alternatives that one of a schema's keywords has, if it has references, and otherwise 1.
-// With references, validation can try each alternative again at every depth of a value.
-func widestChoice(text string) int {
+// widestChoice is the most alternatives that one of a schema's keywords has, if its references unfold without end or
+// nearly so, and otherwise 1. Validation can then try each alternative again at every depth of a value.
+func widestChoice(root gjson.Result) int {
+	const mostReferences = 1e4
 	widest := 1
+	if unfolded(root, root, map[string]float64{}) <= mostReferences {
+		return widest
+	}
 	for _, key := range []string{"anyOf", "oneOf", "allOf"} {
-		for _, choice := range gjson.Get(text, "@dig:"+key).Array() {
+		for _, choice := range root.Get("@dig:" + key).Array() {
 			widest = max(widest, len(choice.Array()))
 		}
 	}
-	if !strings.Contains(text, `"$ref"`) {
-		return 1
-	}
 	return widest
+}
+
+// unfolded counts the references in a schema, and in all that they lead to. It is infinite for a recursive schema.
+func unfolded(root, schema gjson.Result, known map[string]float64) (references float64) {
+	for _, ref := range schema.Get("@dig:$ref").Array() {
+		if ref.Type != gjson.String { // a property that is called $ref
+			continue
+		}
+		if _, seen := known[ref.Str]; !seen {
+			known[ref.Str] = math.Inf(1)
+			known[ref.Str] = unfolded(root, follow(root, ref.Str), known)
+		}
+		references += 1 + known[ref.Str]
+	}
+	return references
+}
+
+func follow(root gjson.Result, pointer string) gjson.Result {
+	for _, name := range strings.Split(pointer, "/")[1:] {
+		root = root.Get(gjson.Escape(name))
+	}
+	return root
 }
 
 func depth(value any) (deepest int) {
@@ -119,10 +142,30 @@ func depth(value any) (deepest int) {
 	return deepest
 }
 
-// takes gives a value the benefit of the doubt where the answer could take minutes.
-func (s *schema) takes(value any) bool {
+// validity is in order, so that several values together have the least of theirs.
+type validity int
+
+const (
+	invalid validity = iota
+	unjudged
+	valid
+)
+
+// judge leaves a text unjudged where the answer could take minutes.
+func (s *schema) judge(text string) validity {
 	const mostTries = 1e5
-	return s == nil || math.Pow(float64(s.widest), float64(depth(value))) > mostTries || s.Validate(value) == nil
+	var value any
+	switch {
+	case json.Unmarshal([]byte(text), &value) != nil:
+		return invalid
+	case s == nil:
+		return valid
+	case math.Pow(float64(s.widest), float64(depth(value))) > mostTries:
+		return unjudged
+	case s.Validate(value) != nil:
+		return invalid
+	}
+	return valid
 }
 
 // sameValueKeywords lead to schemas that are held against the same value, and not a part of it.
@@ -144,10 +187,7 @@ func refersToItself(root gjson.Result) bool {
 			return true
 		}
 		if ref := schema.Get(`$ref`); ref.Type == gjson.String {
-			target := root
-			for _, name := range strings.Split(ref.Str, "/")[1:] {
-				target = target.Get(gjson.Escape(name))
-			}
+			target := follow(root, ref.Str)
 			if !plainPointer.MatchString(ref.Str) || !target.IsObject() || loops(target) {
 				return true
 			}

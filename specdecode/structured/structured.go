@@ -5,7 +5,6 @@ package structured
 import (
 	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -45,20 +44,22 @@ func (v *Validator) Mark(r *specdecode.Record, tools, toolChoice json.RawMessage
 	choice := gjson.ParseBytes(toolChoice)
 	mustCall := tools != nil && (choice.Str == "required" || choice.Get("function.name").Exists())
 	_, answer := r.Parts()
-	var valid bool
+	found := invalid
 	switch {
 	case r.FinishReason == "length" || r.Tokens >= v.maxTokens:
 		return
 	case tools != nil && len(r.ToolCalls) > 0:
-		valid = v.toolbox(tools).takes(r.ToolCalls, choice.Get("function.name").Str)
+		found = v.toolbox(tools).judge(r.ToolCalls, choice.Get("function.name").Str)
 	case mustCall && r.Turn == 0:
 	case v.wantsJSON:
-		valid = fits(answer, v.answer)
+		found = v.answer.judge(answer)
 	default:
 		return
 	}
-	r.ValidStructure = &valid
-	if !valid {
+	if found != unjudged {
+		r.ValidStructure = new(found == valid)
+	}
+	if found == invalid {
 		r.Flags = append(r.Flags, specdecode.InvalidStructuredOutput)
 	}
 }
@@ -79,16 +80,16 @@ func (v *Validator) toolbox(tools json.RawMessage) toolbox {
 	return box
 }
 
-// takes reports whether every call is to one of the tools, with arguments that fit. only may name the one tool.
-func (box toolbox) takes(calls []specdecode.ToolCall, only string) bool {
-	return !slices.ContainsFunc(calls, func(call specdecode.ToolCall) bool {
+// judge finds whether every call is to one of the tools, with arguments that fit. only may name the one tool.
+func (box toolbox) judge(calls []specdecode.ToolCall, only string) validity {
+	found := valid
+	for _, call := range calls {
 		parameters, known := box[call.Name]
 		arguments := cmp.Or(strings.TrimSpace(call.Arguments), "{}")
-		return !known || cmp.Or(only, call.Name) != call.Name || arguments[0] != '{' || !fits(arguments, parameters)
-	})
-}
-
-func fits(text string, s *schema) bool {
-	var value any
-	return json.Unmarshal([]byte(text), &value) == nil && s.takes(value)
+		if !known || cmp.Or(only, call.Name) != call.Name || arguments[0] != '{' {
+			return invalid
+		}
+		found = min(found, parameters.judge(arguments))
+	}
+	return found
 }

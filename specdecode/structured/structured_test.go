@@ -46,7 +46,9 @@ func TestToolCalls(t *testing.T) {
 		{`{"properties":{"a":{"items":[{"type":"string"}]}}}`, "", "f", `{"a":[1]}`, "invalid"},
 		{`{"properties":{"a":{"$ref":"#/properties/a/not","not":null}}}`, "", "f", `{"a":1}`, "valid"},
 		{`{"anyOf":[` + strings.Repeat(`{"properties":{"a":{"$ref":"#"}}},`, 3) + `{}]}`, "", "f",
-			strings.Repeat(`{"a":`, 40) + "1" + strings.Repeat("}", 40), "valid"},
+			strings.Repeat(`{"a":`, 40) + "1" + strings.Repeat("}", 40), "free"},
+		{`{"required":["b"],"properties":{"a":{"anyOf":[` + strings.Repeat(`{"$ref":"#/$defs/o"},`, 18) +
+			`{}]}},"$defs":{"o":{"type":"object"}}}`, "", "f", `{"a":{"a":{"a":{"a":1}}}}`, "invalid"},
 		{`{"allOf":[{"$ref":"#"}]}`, "", "f", `{}`, "valid"},
 		{`{"$ref":"elsewhere.json"}`, "", "f", `{}`, "valid"},
 	} {
@@ -93,7 +95,7 @@ func FuzzSchema(f *testing.F) {
 	f.Fuzz(func(t *testing.T, schema, arguments string) {
 		r := specdecode.Record{ToolCalls: []specdecode.ToolCall{{Name: "f", Arguments: arguments}}}
 		New(specdecode.Request{MaxTokens: 99}).Mark(&r, toolWith(schema), nil)
-		if got := verdict(r); got != "valid" && got != "invalid" {
+		if got := verdict(r); got == "flagged wrongly" {
 			t.Errorf("got %s", got)
 		}
 	})
