@@ -44,6 +44,8 @@ type Record struct {
 	Flags        []Code     `json:"flags,omitempty"`
 	// ValidStructure is whether the tool calls or the answer fit their schema. It is nil for a reply without one.
 	ValidStructure *bool `json:"valid_structure,omitempty"`
+	// Reasoned keeps the answer of Thought where Text was left out.
+	Reasoned *bool `json:"reasoned,omitempty"`
 
 	Started       time.Time `json:"started,omitzero"`
 	WaitSeconds   *float64  `json:"wait_s,omitempty"` // under load: how long after its arrival it was sent
@@ -107,6 +109,19 @@ func (r Record) Parts() (reasoning, answer string) {
 		return reasoning, answer
 	}
 	return "", r.Text
+}
+
+// Thought reports whether the model reasoned before it answered. It is nil if that is unknown.
+func (r Record) Thought() *bool {
+	if r.Text == "" {
+		return r.Reasoned
+	}
+	reasoning, answer := r.Parts()
+	// A server without a reasoning parser leaves the reasoning in the answer.
+	if inline, _, closed := strings.Cut(answer, "</think>"); closed || strings.HasPrefix(answer, "<think>") {
+		reasoning += strings.Replace(inline, "<think>", "", 1)
+	}
+	return new(strings.TrimSpace(reasoning) != "")
 }
 
 // Output is the reasoning followed directly by the answer. Byte offsets refer to it.

@@ -1,6 +1,10 @@
 package specdecode
 
-import "speceval/specdecode/stats"
+import (
+	"math"
+
+	"speceval/specdecode/stats"
+)
 
 // Figures are the measures of a group of requests. Each is a ratio of sums, not a mean of ratios.
 type Figures struct {
@@ -62,7 +66,15 @@ func ByPrompt(records []Record) PromptGroups {
 	return stats.GroupBy(pointers, (*Record).PromptKey)
 }
 
-func (prompts PromptGroups) figure(f Ratio) (*float64, *stats.Interval) {
+// possible is the least and the most that a figure can be.
+type possible [2]float64
+
+var (
+	aShare   = possible{0, 1}
+	positive = possible{0, math.Inf(1)}
+)
+
+func (prompts PromptGroups) figure(f Ratio, bounds possible) (*float64, *stats.Interval) {
 	samples := make([]stats.Sample, 0, len(prompts))
 	for _, records := range prompts {
 		if numerator, denominator := f.Over(records); denominator > 0 {
@@ -74,13 +86,13 @@ func (prompts PromptGroups) figure(f Ratio) (*float64, *stats.Interval) {
 		return nil, nil
 	}
 	e := stats.Jackknife(samples, stats.Quotient)
-	return &e.Value, e.Interval()
+	return &e.Value, e.Interval().Within(min(bounds[0], e.Value), max(bounds[1], e.Value))
 }
 
 // curve gives a figure for each position, up to the first that is unknown.
 func (prompts PromptGroups) curve(positions int, at func(int) Ratio) (values []float64, intervals []stats.Interval) {
 	for position := range positions {
-		value, interval := prompts.figure(at(position))
+		value, interval := prompts.figure(at(position), aShare)
 		if value == nil {
 			break
 		}
@@ -103,19 +115,19 @@ func Summarize(records []Record) Summary {
 			s.StepsSource = r.StepsSource
 		}
 	}
-	s.TokensPerS, s.CI.TokensPerS = prompts.figure(TokensPerSecond)
-	s.DecodeTokensPerS, s.CI.DecodeTokensPerS = prompts.figure(DecodeTokensPerSecond)
-	s.TTFTMS, s.CI.TTFTMS = prompts.figure(FirstTokenMS)
-	s.Tau, s.CI.Tau = prompts.figure(Tau)
-	s.TauMeanOfRequests, s.CI.TauMeanOfRequests = prompts.figure(tauOfRequest)
-	s.AcceptRate, s.CI.AcceptRate = prompts.figure(acceptRate)
-	s.DraftLength, _ = prompts.figure(draftLength)
-	s.TokensPerStep, s.CI.TokensPerStep = prompts.figure(TokensPerStep)
-	s.StepMS, s.CI.StepMS = prompts.figure(StepMS)
-	s.DraftCoverage, s.CI.DraftCoverage = prompts.figure(draftCoverage)
-	s.ValidStructuredShare, _ = prompts.figure(validStructure)
-	s.maxCoverage, _ = prompts.figure(maxDraftCoverage)
-	positions := positionCount(records)
+	positions, perStep := prompts.positions(), prompts.perStep()
+	s.TokensPerS, s.CI.TokensPerS = prompts.figure(TokensPerSecond, positive)
+	s.DecodeTokensPerS, s.CI.DecodeTokensPerS = prompts.figure(DecodeTokensPerSecond, positive)
+	s.TTFTMS, s.CI.TTFTMS = prompts.figure(FirstTokenMS, positive)
+	s.Tau, s.CI.Tau = prompts.figure(Tau, perStep)
+	s.TauMeanOfRequests, s.CI.TauMeanOfRequests = prompts.figure(tauOfRequest, perStep)
+	s.AcceptRate, s.CI.AcceptRate = prompts.figure(acceptRate, aShare)
+	s.DraftLength, _ = prompts.figure(draftLength, positive)
+	s.TokensPerStep, s.CI.TokensPerStep = prompts.figure(TokensPerStep, perStep)
+	s.StepMS, s.CI.StepMS = prompts.figure(StepMS, positive)
+	s.DraftCoverage, s.CI.DraftCoverage = prompts.figure(draftCoverage, aShare)
+	s.ValidStructuredShare, _ = prompts.figure(validStructure, aShare)
+	s.maxCoverage, _ = prompts.figure(maxDraftCoverage, aShare)
 	s.AcceptPerPos, s.CI.AcceptPerPos = prompts.curve(positions, func(i int) Ratio { return acceptedAt(i, 0) })
 	conditional := func(i int) Ratio { return acceptedAt(i, i) }
 	s.AcceptPerPosConditional, s.CI.AcceptPerPosConditional = prompts.curve(positions, conditional)
@@ -131,12 +143,22 @@ func SummarizeCategories(records []Record) map[string]Summary {
 	return summaries
 }
 
-// positionCount is how many draft positions the longest of the records' lists has.
-func positionCount(records []Record) (count int) {
-	for i := range records {
-		if spec := records[i].Spec; spec != nil {
-			count = max(count, len(spec.AcceptedPerPos))
+// positions is how many draft positions the longest of the records' lists has.
+func (prompts PromptGroups) positions() (count int) {
+	for _, records := range prompts {
+		for _, r := range records {
+			if r.Spec != nil {
+				count = max(count, len(r.Spec.AcceptedPerPos))
+			}
 		}
 	}
 	return count
+}
+
+// perStep is how many tokens a step can give.
+func (prompts PromptGroups) perStep() possible {
+	if positions := prompts.positions(); positions > 0 {
+		return possible{1, float64(1 + positions)}
+	}
+	return possible{1, math.Inf(1)}
 }

@@ -15,6 +15,7 @@ const (
 	NoMetrics         Code = "no_metrics"
 	NoSpeculation     Code = "no_speculation"
 	LowDraftCoverage  Code = "low_draft_coverage"
+	NothingAccepted   Code = "nothing_accepted"
 	LoopingOutput     Code = "looping_output"
 	BlankOutput       Code = "blank_output"
 	BufferedStream    Code = "buffered_stream"
@@ -56,6 +57,9 @@ type Warning struct {
 // minDraftCoverage is the share of drafting steps below which tau misleads.
 const minDraftCoverage = 0.9
 
+// NoDraftAccepted reports whether drafts were made, and all in vain.
+func (f Figures) NoDraftAccepted() bool { return f.AcceptRate != nil && *f.AcceptRate == 0 }
+
 // FigureWarnings says where figures mean less than they seem to. k is 0 if unknown.
 func FigureWarnings(f Figures, k int) []Warning {
 	var warnings Warnings
@@ -71,6 +75,9 @@ func FigureWarnings(f Figures, k int) []Warning {
 	}
 	if f.DraftCoverage != nil && *f.DraftCoverage == 0 {
 		warnings.Addf(LowDraftCoverage, "no step had a draft, so there is no tau")
+	}
+	if f.NoDraftAccepted() {
+		warnings.Addf(NothingAccepted, "no draft token was accepted: check that the drafter was made for this model")
 	}
 	const minShareOfK = 0.9 // the end of a reply cuts a few drafts short
 	if k > 0 && f.DraftLength != nil && (*f.DraftLength < minShareOfK*float64(k) || *f.DraftLength > float64(k)) {

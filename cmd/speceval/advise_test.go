@@ -63,15 +63,15 @@ chat             6        2    1.83 ±0.06   1.23x ±0.11   1, 2               1
 
 m on vllm, k=3: each draft length, over 12 prompts
 
-k   tokens/step      step ms   decode speedup        speedup   figures are    choice
-1    1.67 ±0.06   31.0 ±2.0       1.35x ±0.09    1.34x ±0.09   predicted
-2    2.12 ±0.05   37.0 ±2.4       1.43x ±0.12    1.42x ±0.12   predicted      best
-3    2.43 ±0.06   43.0 ±2.9       1.41x ±0.14    1.40x ±0.14   measured       could be best
-4    2.64 ±0.07   49.0 ±4.4       1.35x ±0.16    1.34x ±0.16   extrapolated   could be best
-5    2.78 ±0.09   55.0 ±6.4       1.26x ±0.19    1.26x ±0.18   extrapolated
-6    2.89 ±0.11   61.0 ±8.6      ~1.18x ±0.20   ~1.18x ±0.20   extrapolated
-7    2.96 ±0.12   67.0 ±10.8     ~1.11x ±0.21   ~1.10x ±0.21   extrapolated
-8    3.02 ±0.15   73.0 ±13.1     ~1.03x ±0.22   ~1.03x ±0.22   extrapolated
+k  tokens/step     step ms       decode speedup              speedup  figures are   choice
+1   1.67 ±0.06  31.0 ±2.0    1.35x ±0.09          1.34x ±0.09         predicted
+2   2.12 ±0.05  37.0 ±2.4    1.43x ±0.12          1.42x ±0.12         predicted     best
+3   2.43 ±0.06  43.0 ±2.9    1.41x ±0.14          1.40x ±0.14         measured      could be best
+4   2.64 ±0.07  49.0 ±4.4    1.35x ±0.16          1.34x ±0.16         extrapolated  could be best
+5   2.78 ±0.09  55.0 ±6.4    1.26x ±0.19          1.26x ±0.18         extrapolated
+6   2.89 ±0.12  61.0 ±8.6   ~1.18x ±0.20         ~1.18x ±0.20         extrapolated
+7   2.96 ±0.13  67.0 ±10.8  ~1.11x ±0.21         ~1.10x ±0.21         extrapolated
+8   3.02 ±0.15  73.0 ±13.1  ~1.03x [0.84, 1.27]  ~1.03x [0.84, 1.27]  extrapolated
 
 Speedup is end to end, over no speculation, for one request at a time; under load the best k is
 usually smaller. ± is a 95% interval that allows for noise between runs; ~ marks no clear change.

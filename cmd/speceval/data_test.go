@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/xml"
 	"io"
 	"net/http"
 	"os"
@@ -210,5 +211,14 @@ func TestDamagedRecordsAreRefused(t *testing.T) {
 		"a copy of an earlier": func(f *result.File) { f.Records = append(f.Records, f.Records[0]) },
 	} {
 		runCLI(t, "report", saveEdited(t, "r.json", madeUpRun(2, 3, 50), edit)).expect(t, exitUsage, phrase)
+	}
+}
+
+func TestOddCategoryNamesStayTextInSVG(t *testing.T) {
+	t.Chdir(t.TempDir())
+	name := saveEdited(t, "r.json", madeUpRun(2, 3, 50), func(f *result.File) { f.Records[0].Category = "a\uffff<b" })
+	svg := runCLI(t, "report", "--format", "svg", name).expect(t, 0, "uffff").stdout
+	if err := xml.Unmarshal([]byte(svg), new(struct{})); err != nil {
+		t.Error(err)
 	}
 }

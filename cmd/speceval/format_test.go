@@ -85,19 +85,20 @@ func TestStoredResultsOpenWhole(t *testing.T) {
 		}
 		var was, is any
 		_, _ = json.Unmarshal([]byte(contentOf(t, path)), &was), json.Unmarshal([]byte(rewritten.String()), &is)
-		if lost := firstLoss(was, is); lost != "" {
+		if lost := firstLoss(was, is, false); lost != "" {
 			t.Errorf("%s: %s", path, lost)
 		}
 	}
 }
 
-// firstLoss names a value of was that is missing or different in is. Warnings may be reworded.
-func firstLoss(was, is any) string {
+// firstLoss names a value of was that is missing or different in is. Warnings may be reworded, and the ends of
+// intervals, which are computed on opening, may move.
+func firstLoss(was, is any, inInterval bool) string {
 	switch was := was.(type) {
 	case map[string]any:
 		object, _ := is.(map[string]any)
 		for key, value := range was {
-			if lost := firstLoss(value, object[key]); lost != "" && key != "message" {
+			if lost := firstLoss(value, object[key], inInterval || key == "ci"); lost != "" && key != "message" {
 				return "." + key + lost
 			}
 		}
@@ -108,13 +109,13 @@ func firstLoss(was, is any) string {
 			return " is shorter"
 		}
 		for i, value := range was {
-			if lost := firstLoss(value, list[i]); lost != "" {
+			if lost := firstLoss(value, list[i], inInterval); lost != "" {
 				return "[]" + lost
 			}
 		}
 		return ""
 	case float64:
-		if number, ok := is.(float64); ok && max(number-was, was-number) <= 1e-9*max(was, -was, 1) {
+		if number, ok := is.(float64); ok && (inInterval || max(number-was, was-number) <= 1e-9*max(was, -was, 1)) {
 			return ""
 		}
 	}

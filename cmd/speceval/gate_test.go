@@ -57,8 +57,8 @@ tokens_per_step                   40    -6.7%     -7.5% to -5.9%    -3.0%   REGR
 tokens_per_step   code            20     0.0%       0.0% to 0.0%    -6.0%   pass
 tokens_per_step   chat            20   -13.0%   -14.5% to -11.5%    -6.0%   REGRESSION
 step_time                         40    +2.0%     +2.0% to +2.0%   +20.0%   pass
-looping_output                    40        0                  -        0   pass
-blank_output                      40        0                  -        0   pass
+looping_output                    40        0                  -        6   pass
+blank_output                      40        0                  -        6   pass
 clear_forks                        -        -                  -        -   skipped
 
 The interval of step time leaves out noise between runs, which its limit allows for.

@@ -33,7 +33,7 @@ var (
 // Ask sends one request and times its reply. The clock starts once there is a connection.
 // It fails with ctx's error or an *Error.
 func (c *Client) Ask(ctx context.Context, t *Template, q Question) (*Reply, error) {
-	reply := &Reply{Engine: c.Engine, streamed: t.Request.Stream, traced: t.Traced}
+	reply := &Reply{Engine: c.Engine, streamed: t.Request.Stream, traced: t.Traced, maxTokens: t.Request.MaxTokens}
 	asking, cancel := context.WithCancelCause(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { reply.Started = time.Now() },
 	}))
@@ -105,13 +105,12 @@ func (c *Client) readStream(response *http.Response, body *boundedBody, reply *R
 	events := ssestream.NewDecoder(response)
 	var e event
 	var heard time.Duration
+	var count, received int
 	for events.Next() {
 		reply.Elapsed = time.Since(reply.Started)
 		body.sinceEvent = 0
-		// Keep-alive comments are not events, so they cannot hide a stall. A reset for every chunk costs too much.
-		if reply.Elapsed-heard > c.silence/100 {
-			silence.Reset(c.silence)
-			heard = reply.Elapsed
+		if count++; reply.endless(count) {
+			return newError(Malformed, "the reply went on far past --max-tokens %d", reply.maxTokens)
 		}
 		data := bytes.TrimSpace(events.Event().Data)
 		if string(data) == "[DONE]" {
@@ -125,6 +124,11 @@ func (c *Client) readStream(response *http.Response, body *boundedBody, reply *R
 		}
 		if err := c.take(data, &e, reply); err != nil {
 			return err
+		}
+		// Keep-alives and empty events cannot hide a stall. A reset for every chunk costs too much.
+		if reply.Elapsed-heard > c.silence/100 && reply.received() != received {
+			silence.Reset(c.silence)
+			heard, received = reply.Elapsed, reply.received()
 		}
 	}
 	return events.Err()

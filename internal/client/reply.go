@@ -36,6 +36,8 @@ type Reply struct {
 	streamed, traced  bool
 	reasoning, answer strings.Builder
 	reasonedLate      bool // then Output is not in the order of arrival
+	maxTokens         int
+	outputBytes       int // with the arguments of tool calls
 	reasoningTokens   int
 	idCount           int
 	ids               []int
@@ -63,7 +65,9 @@ func (r *Reply) addChoice(c *choice, total int, at time.Duration) {
 	r.reasonedLate = r.reasonedLate || (reasoning != "" && r.answer.Len() > 0)
 	r.reasoning.WriteString(reasoning)
 	r.answer.WriteString(m.Content)
+	r.outputBytes += len(reasoning) + len(m.Content)
 	for _, call := range m.ToolCalls {
+		r.outputBytes += len(call.Function.Name) + len(call.Function.Arguments)
 		r.addToolCall(call.Index, call.Function)
 	}
 	if c.FinishReason != "" && r.FinishReason == "" {
@@ -109,6 +113,23 @@ func (r *Reply) addToolCall(index *int, part specdecode.ToolCall) {
 	}
 	r.ToolCalls[at].Name = cmp.Or(r.ToolCalls[at].Name, part.Name)
 	r.ToolCalls[at].Arguments += part.Arguments
+}
+
+func (r *Reply) counted() int {
+	if r.Tokens == nil {
+		return r.idCount
+	}
+	return max(*r.Tokens, r.idCount)
+}
+
+// received changes whenever the reply gets further.
+func (r *Reply) received() int { return r.outputBytes + r.counted() + len(r.FinishReason) }
+
+// endless leaves much room, since some servers do not count reasoning towards the limit.
+func (r *Reply) endless(events int) bool {
+	const spareTokens, bytesPerToken = 1 << 16, 64
+	return max(events, r.counted()) > 4*r.maxTokens+spareTokens ||
+		r.outputBytes > MaxEventBytes+bytesPerToken*r.maxTokens
 }
 
 // settleTokens distrusts a usage that the reply itself disproves.

@@ -224,17 +224,31 @@ func TestFailedStreams(t *testing.T) {
 	}
 }
 
-func TestKeepAliveIsSilence(t *testing.T) {
-	_, err := askServer(t, 50*time.Millisecond, func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		for text := textEvent; r.Context().Err() == nil; text = ": still here\n\n" {
-			_, _ = io.WriteString(w, text)
-			w.(http.Flusher).Flush()
-			time.Sleep(5 * time.Millisecond)
+func TestStreamsThatNeverEnd(t *testing.T) {
+	const emptyEvent = `data: {"choices":[{"delta":{}}]}` + "\n\n"
+	longEvent := `data: {"choices":[{"delta":{"content":"` + strings.Repeat("x", 1<<20) + `"}}]}` + "\n\n"
+	for _, c := range []struct {
+		repeated       string
+		pause, silence time.Duration
+		want           string
+	}{
+		{": still here\n\n", 5 * time.Millisecond, 50 * time.Millisecond, Timeout},
+		{emptyEvent, 5 * time.Millisecond, 50 * time.Millisecond, Timeout},
+		{strings.Repeat(emptyEvent, 1000), 0, time.Minute, Malformed},
+		{strings.Repeat(textEvent, 1000), 0, time.Minute, Malformed},
+		{longEvent, 0, time.Minute, Malformed},
+	} {
+		_, err := askServer(t, c.silence, func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			for text := textEvent; r.Context().Err() == nil; text = c.repeated {
+				_, _ = io.WriteString(w, text)
+				w.(http.Flusher).Flush()
+				time.Sleep(c.pause)
+			}
+		})
+		if CauseOf(err) != c.want || (c.want == Malformed && !strings.Contains(err.Error(), "far past")) {
+			t.Errorf("%.40q: got %v", c.repeated, err)
 		}
-	})
-	if CauseOf(err) != Timeout {
-		t.Errorf("got %v", err)
 	}
 }
 

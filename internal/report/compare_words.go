@@ -18,6 +18,7 @@ var objections = map[compare.Objection]string{
 	compare.InvalidStructure: "fewer tool calls or structured answers are valid",
 	compare.Drift:            "the machine or the set-up was faster than for a run that drafts less",
 	compare.BrokenReplies:    "more replies looped or were blank",
+	compare.ThinkingDiffers:  "the model reasoned in one run and not in the other",
 }
 
 const corruptSummary = "The output is corrupt, so this server is not recommended, whatever its speed."
@@ -36,7 +37,7 @@ func runSummary(baseline specdecode.Run, c *compare.Candidate) string {
 	switch c.Objection {
 	case compare.CorruptOutput:
 		return corruptSummary
-	case compare.CorruptBaseline:
+	case compare.CorruptBaseline, compare.ThinkingDiffers:
 		return "No change in speed is claimed, since " + objections[c.Objection] + "."
 	case compare.InvalidStructure:
 		return "Not recommended, whatever its speed: " + c.Structure.Words() + "."

@@ -120,7 +120,7 @@ func (c Cell) latex(words bool, widestMargin string) string {
 	if c.Bold {
 		text = `\textbf{` + text + `}`
 	}
-	margin := `\,{\scriptsize$\pm$` + escapeLaTeX(cmp.Or(c.Margin, widestMargin)) + `}`
+	margin := `\,{\scriptsize` + escapeLaTeX(cmp.Or(c.Margin, widestMargin)) + `}`
 	switch {
 	case c.Margin != "":
 		return text + margin

@@ -59,7 +59,7 @@ func (c Cell) markdown() string {
 	if c.Bold && text != "" {
 		text = "**" + text + "**"
 	}
-	return text + plusMinus(c.Margin)
+	return text + afterFigure(c.Margin)
 }
 
 // Markdown keeps the warnings with the tables, for when they are pasted elsewhere.

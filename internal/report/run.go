@@ -110,6 +110,8 @@ func runConclusion(f *result.File) string {
 	case off && s.StepMS != nil:
 		return fmt.Sprintf("Without speculation a step gives one token in %.1f ms: "+
 			"use this file as the baseline in `speceval compare`.", *s.StepMS)
+	case s.NoDraftAccepted():
+		return "The drafter is not working on these prompts: no draft token was accepted."
 	case s.TokensPerStep != nil && s.StepMS != nil:
 		estimated := ""
 		if s.StepsSource == specdecode.FromStream {

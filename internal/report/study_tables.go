@@ -89,7 +89,7 @@ func (e *Entry) acceptanceTable() Table {
 	return t.withoutEmptyColumns()
 }
 
-func (c Cell) inWords() string { return c.Text + plusMinus(c.Margin) }
+func (c Cell) inWords() string { return c.Text + afterFigure(c.Margin) }
 
 func curveCell(values []float64, intervals []stats.Interval, i int) Cell {
 	return figureCell(element(values, i), element(intervals, i), 2)

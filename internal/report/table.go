@@ -3,8 +3,10 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"speceval/specdecode/stats"
 )
@@ -51,16 +53,16 @@ func (t Table) Groups() []ColumnGroup {
 // Cell is a value. An empty one is unknown.
 type Cell struct {
 	Text   string
-	Margin string // half the 95% interval, without its "±"
+	Margin string // the 95% interval: "±0.05", or "[1.00, 3.20]" where it is not symmetric
 	Bold   bool
 }
 
-// plusMinus is the margin as it follows a figure, or is empty.
-func plusMinus(margin string) string {
+// afterFigure is the margin as it follows a figure, or is empty.
+func afterFigure(margin string) string {
 	if margin == "" {
 		return ""
 	}
-	return " ±" + margin
+	return " " + margin
 }
 
 func (t *Table) addRow(cells ...Cell) { t.Rows = append(t.Rows, cells) }
@@ -75,10 +77,20 @@ func figureCell(value *float64, interval *stats.Interval, decimals int) Cell {
 		return Cell{}
 	}
 	cell := Cell{Text: fmt.Sprintf("%.*f", decimals, *value)}
-	if interval != nil {
-		cell.Margin = fmt.Sprintf("%.*f", decimals, interval.HalfWidth())
+	switch {
+	case interval == nil:
+	case symmetric(*value, *interval, decimals):
+		cell.Margin = fmt.Sprintf("±%.*f", decimals, interval.HalfWidth())
+	default:
+		cell.Margin = fmt.Sprintf("[%.*f, %.*f]", decimals, interval[0], decimals, interval[1])
 	}
 	return cell
+}
+
+// symmetric reports whether "±" puts the ends where they are, to within rounding, or a small part of both
+// the margin and the value.
+func symmetric(value float64, i stats.Interval, decimals int) bool {
+	return math.Abs(i[0]+i.HalfWidth()-value) <= max(math.Pow10(-decimals)/2, min(i.HalfWidth()/10, value/50))
 }
 
 // ratioCell puts the neutral mark on a change that the data cannot support.
@@ -98,11 +110,13 @@ func markedCell(ratio *float64, interval *stats.Interval, supported bool) Cell {
 	return cell
 }
 
-// positionsCell leaves out intervals that would not fit a line, or are too wide to say anything of a share.
+// positionsCell leaves out intervals that would not fit a line, or that 0 or 1 cuts off.
 func positionsCell(shares []float64, intervals []stats.Interval) Cell {
 	const mostWithIntervals, most = 3, 6
-	withIntervals := len(shares) <= mostWithIntervals && len(intervals) == len(shares) &&
-		!slices.ContainsFunc(intervals, func(i stats.Interval) bool { return i.HalfWidth() > 0.99 })
+	withIntervals := len(shares) <= mostWithIntervals && len(intervals) == len(shares)
+	for i := 0; withIntervals && i < len(shares); i++ {
+		withIntervals = symmetric(shares[i], intervals[i], 2)
+	}
 	var parts []string
 	for i, share := range shares {
 		switch {
@@ -122,7 +136,7 @@ func positionsCell(shares []float64, intervals []stats.Interval) Cell {
 func (t Table) WidestMargin(column int) string {
 	widest := ""
 	for _, row := range t.Rows {
-		if len(row[column].Margin) > len(widest) {
+		if utf8.RuneCountInString(row[column].Margin) > utf8.RuneCountInString(widest) {
 			widest = row[column].Margin
 		}
 	}

@@ -11,11 +11,12 @@ import (
 // textWidth is how many columns terminal output aims to fit.
 const textWidth = 100
 
-// Printable spells out the characters that could drive a terminal or reorder its text. The
+// Printable spells out the characters that could drive a terminal, reorder its text or spoil XML. The
 // spelling is JSON's, so JSON keeps its meaning. Line breaks and tabs stay.
 func Printable(text string) string {
 	harmful := func(r rune) bool {
-		return (unicode.IsControl(r) && r != '\n' && r != '\t') || unicode.Is(unicode.Bidi_Control, r)
+		return (unicode.IsControl(r) && r != '\n' && r != '\t') || unicode.Is(unicode.Bidi_Control, r) ||
+			r == 0xFFFE || r == 0xFFFF
 	}
 	if !strings.ContainsFunc(text, harmful) {
 		return text
@@ -86,16 +87,16 @@ func (t Table) Text() string {
 	return out.String()
 }
 
-// textColumn gives a column's heading and cells at one width, with the "±" signs in line.
+// textColumn gives a column's heading and cells at one width, with the margins in line.
 func (t Table) textColumn(i int) []string {
-	marginWidth := runewidth.StringWidth(plusMinus(t.WidestMargin(i)))
+	marginWidth := runewidth.StringWidth(afterFigure(t.WidestMargin(i)))
 	lines := []string{OneLine(t.Columns[i].heading())}
 	for _, row := range t.Rows {
 		text := OneLine(row[i].Text)
 		if text == "" && !t.Columns[i].Words {
 			text = "-"
 		}
-		lines = append(lines, text+runewidth.FillRight(plusMinus(row[i].Margin), marginWidth))
+		lines = append(lines, text+runewidth.FillRight(afterFigure(row[i].Margin), marginWidth))
 	}
 	width := 0
 	for _, line := range lines {

@@ -32,6 +32,7 @@ func redactAttempts(attempts []specdecode.Attempt) {
 func redactRecords(records []specdecode.Record) {
 	for i := range records {
 		r := &records[i]
+		r.Reasoned = r.Thought()
 		r.Text, r.History, r.ToolCalls = "", nil, nil
 		r.Rivals, r.StepBytes, r.TokenBytes = nil, nil, nil
 	}

@@ -113,7 +113,7 @@ func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings
 // Noise is the change in a timing that the intervals cannot see.
 func (c *Candidate) Noise() float64 {
 	switch {
-	case c.Drifted, c.Objection == CorruptOutput, c.Objection == CorruptBaseline:
+	case c.Drifted, c.Objection == CorruptOutput, c.Objection.Voids():
 		return math.Inf(1)
 	case c.Interleaved:
 		return 0

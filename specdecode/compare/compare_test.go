@@ -152,13 +152,40 @@ func TestOutputsThatCannotBeCompared(t *testing.T) {
 	}
 }
 
+func TestThinkingMustBeAlike(t *testing.T) {
+	run := func(texts ...string) specdecode.Run {
+		return specdecode.Run{Records: simulated.Altered(simulated.Run(8, 1), func(i int, r *specdecode.Record) {
+			r.Text = texts[i%len(texts)]
+		})}
+	}
+	const thinks, plain = "Hm.\x00Yes.", "\x00Yes."
+	for _, c := range []struct {
+		baseline, candidate specdecode.Run
+		want                Objection
+	}{
+		{run(thinks), run(plain), ThinkingDiffers},
+		{run(plain), run("\x00<think>Hm"), ThinkingDiffers},
+		{run(thinks), run("\x00<think>\n\n</think>Yes."), ThinkingDiffers},
+		{run(thinks), run("\x00Hm.</think>Yes."), ""},
+		{run(thinks, plain), run(plain, thinks), ""},
+		{run(thinks), run(""), ""},
+	} {
+		if got := Object(c.baseline, c.candidate); got != c.want {
+			t.Errorf("%q against %q: got %q", c.candidate.Records[0].Text, c.baseline.Records[0].Text, got)
+		}
+	}
+}
+
 func TestSimulatedCoverage(t *testing.T) {
 	const trials, population = 2000, 24000
-	for _, size := range []struct{ prompts, categories int }{{6, 1}, {24, 4}} {
-		t.Run(fmt.Sprint(size.prompts, " prompts"), func(t *testing.T) {
+	for _, size := range []struct{ prompts, categories, shorterBy int }{{6, 1, 1}, {24, 4, 1}, {24, 4, 10}} {
+		t.Run(fmt.Sprintf("%+v", size), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(7, uint64(size.prompts)))
 			var baseline, candidate []specdecode.Record
 			for _, p := range simulated.Prompts(rng, population, size.categories) {
+				if p.Category > 0 {
+					p.Tokens /= size.shorterBy
+				}
 				r := p.Answer(rng, "a reply")
 				baseline, candidate = append(baseline, r), append(candidate, simulated.Scaled(p.Rerun(rng, r), 0.9))
 			}
@@ -182,8 +209,8 @@ func TestSimulatedCoverage(t *testing.T) {
 			}
 			for _, figure := range []string{"tau", "speedup", "tokens per step ratio"} {
 				t.Logf("the interval of %s covers %.1f%%", figure, covered[figure])
-				if covered[figure] < 92 || covered[figure] > 97 {
-					t.Errorf("the coverage of %s is outside 92%% to 97%%", figure)
+				if covered[figure] < 93 || covered[figure] > 97 {
+					t.Errorf("the coverage of %s is outside 93%% to 97%%", figure)
 				}
 			}
 		})

@@ -14,7 +14,11 @@ const (
 	InvalidStructure Objection = "invalid_structured_output"
 	Drift            Objection = "drift"
 	BrokenReplies    Objection = "broken_replies"
+	ThinkingDiffers  Objection = "thinking_differs"
 )
+
+// Voids reports whether the two runs did such different work that no change in speed can be claimed.
+func (o Objection) Voids() bool { return o == CorruptBaseline || o == ThinkingDiffers }
 
 // Object is the one place that decides whether a candidate's speed may count in its favour.
 // A fault of its own comes before drift.
@@ -32,10 +36,31 @@ func Object(baseline, candidate specdecode.Run) Objection {
 		return InvalidStructure
 	case CountBroken(candidate).Share() > CountBroken(baseline).Share()+allowedRise:
 		return BrokenReplies
+	case thinkingDiffers(pairs):
+		return ThinkingDiffers
 	case Drifted(baseline, candidate) != nil:
 		return Drift
 	}
 	return ""
+}
+
+// thinkingDiffers reports whether one run reasons and the other mostly does not. They then wrote different kinds of
+// text, and neither speed nor acceptance compares. A model that reasons when it likes differs in both directions.
+func thinkingDiffers(p specdecode.Pairing) bool {
+	var known, gained int
+	for _, one := range p.Pairs {
+		before, now := one.Baseline.Thought(), one.Candidate.Thought()
+		if before == nil || now == nil {
+			continue
+		}
+		known++
+		if *now && !*before {
+			gained++
+		} else if *before && !*now {
+			gained--
+		}
+	}
+	return 2*max(gained, -gained) > known
 }
 
 // ObjectAlone is the part of Object that needs no baseline.
@@ -116,7 +141,7 @@ func (j Judgement) Excluded() bool {
 
 // Clear reports whether the speedup may be shown as a real change, in either direction.
 func (j Judgement) Clear() bool {
-	return j.Recommended() || (j.Speed == Slower && j.Objection != CorruptBaseline)
+	return j.Recommended() || (j.Speed == Slower && !j.Objection.Voids())
 }
 
 func judge(speedup *float64, significant bool, objection Objection) Judgement {

@@ -28,7 +28,7 @@ func tauOrOne(r *specdecode.Record) (float64, float64) {
 type shift struct {
 	stats.Estimate
 	prompts int
-	// exact is the part of the value that comes from identical replies, and so is no noise.
+	// exact is the weighted sum over identical replies, in which a drafter that repeats itself has no noise.
 	exact    float64
 	allExact bool
 	// The prompt that fell furthest, and its log ratio.
@@ -48,7 +48,7 @@ func (g *Gate) shiftOf(p specdecode.Pairing, f specdecode.Ratio) (shift, bool) {
 			continue
 		}
 		samples = append(samples, stats.Sample{Stratum: prompt.Category, Sums: []float64{weight * change, weight}})
-		if g.repeatsExactly(p, prompt) {
+		if g.sameReplies(p, prompt) {
 			s.exact += weight * change
 		} else {
 			s.allExact = false
@@ -62,12 +62,27 @@ func (g *Gate) shiftOf(p specdecode.Pairing, f specdecode.Ratio) (shift, bool) {
 	}
 	s.Estimate = stats.Jackknife(samples, stats.Quotient)
 	s.prompts = len(samples)
-	s.exact /= stats.Total(samples)[1] // the sum of the weights
 	return s, true
 }
 
-// repeatsExactly reports whether an unchanged server would have taken the very same steps.
-func (g *Gate) repeatsExactly(p specdecode.Pairing, prompt specdecode.PairedPrompt) bool {
+// drafterRepeats reports whether most identical replies took the very same steps, so that a change in the rest is
+// no chance. Some drafters never repeat themselves.
+func (g *Gate) drafterRepeats(p specdecode.Pairing, f specdecode.Ratio) bool {
+	var identical, repeated int
+	for _, prompt := range p.Samples(f) {
+		if g.sameReplies(p, prompt) {
+			identical++
+			_, before := f.Over(prompt.Baseline)
+			if _, now := f.Over(prompt.Candidate); now == before {
+				repeated++
+			}
+		}
+	}
+	return 3*repeated >= 2*identical
+}
+
+// sameReplies reports whether the drafter had the same text to predict, and its steps were counted exactly.
+func (g *Gate) sameReplies(p specdecode.Pairing, prompt specdecode.PairedPrompt) bool {
 	for i := range prompt.Baseline {
 		one := specdecode.Pair{Baseline: prompt.Baseline[i], Candidate: prompt.Candidate[i]}
 		if !g.baseline.Workload.Greedy() || estimated(one) || !p.Identical(one) {
@@ -108,25 +123,42 @@ func (g *Gate) acceptanceChecks(p specdecode.Pairing, at stage) []finding {
 // metricChecks judges all prompts together, each category, and the long prompts.
 func (g *Gate) metricChecks(p specdecode.Pairing, m metric, at stage) []finding {
 	var checks []finding
-	add := func(name, category string, part specdecode.Pairing, where string, overall bool) {
-		if s, ok := g.shiftOf(part, m.of); ok {
-			check := finding{Check: specdecode.Check{Name: name, Category: category}}
-			checks = append(checks, g.judgeShift(check, s, m.words+where, overall, at))
+	repeats := g.drafterRepeats(p, m.of)
+	add := func(check specdecode.Check, where string, fewest int, within func(*specdecode.Record) bool) {
+		s, ok := g.shiftOf(p.Where(func(one specdecode.Pair) bool { return within(one.Baseline) }), m.of)
+		if !ok || s.prompts < fewest {
+			return
 		}
+		// An exact fall is spread over the whole baseline, as if the prompts still to come were unchanged.
+		s.exact /= g.baselineWeight(m.of, within)
+		if !repeats {
+			s.exact, s.allExact = 0, false
+		}
+		checks = append(checks, g.judgeShift(finding{Check: check}, s, m.words+where, where == "", at))
 	}
-	add(m.name, "", p, "", true)
+	add(specdecode.Check{Name: m.name}, "", 1, func(*specdecode.Record) bool { return true })
 	if parts := p.ByCategory(); len(parts) > 1 {
 		for _, part := range parts {
-			add(m.name, part.Category(), part, " in "+part.Category(), false)
+			category := part.Category()
+			add(specdecode.Check{Name: m.name, Category: category}, " in "+category, 1,
+				func(r *specdecode.Record) bool { return r.Category == category })
 		}
 	}
 	const minLongPrompts = 4
 	length := g.longPromptTokens()
-	long := p.Where(func(one specdecode.Pair) bool { return one.Baseline.PromptTokens > length })
-	if len(long.Prompts()) >= minLongPrompts {
-		add(m.name+"_long_prompts", "", long, fmt.Sprintf(" on prompts of over %d tokens", length), false)
-	}
+	add(specdecode.Check{Name: m.name + "_long_prompts"}, fmt.Sprintf(" on prompts of over %d tokens", length),
+		minLongPrompts, func(r *specdecode.Record) bool { return r.PromptTokens > length })
 	return checks
+}
+
+func (g *Gate) baselineWeight(f specdecode.Ratio, within func(*specdecode.Record) bool) (total float64) {
+	for i := range g.baseline.Records {
+		if r := &g.baseline.Records[i]; within(r) {
+			_, weight := f(r)
+			total += weight
+		}
+	}
+	return total
 }
 
 // longPromptTokens is twice the median: a drafter with a short context fails only on such prompts.
@@ -152,11 +184,13 @@ func (g *Gate) judgeShift(check finding, s shift, subject string, overall bool, 
 	check.Message = fmt.Sprintf("%s %s over %s, with %.3g%% tolerated",
 		subject, describeChange(check), specdecode.Plural(s.prompts, "prompt"), 100*tolerance)
 
+	// A tolerated fall often strays past the limit in a few prompts, so an early failure needs its interval there.
+	surelyPast := at.last || s.Value+s.Margin(passConfidence) < limit
 	switch past := s.Value < limit; {
 	case past && s.exact < limit && at.mayPass:
 		check.Verdict = specdecode.Regression
 		check.Message += "; the fall is in identical replies, so it is exact"
-	case past && s.Value+s.Margin(failConfidence) < 0:
+	case past && surelyPast && s.Value+s.Margin(failConfidence) < 0:
 		check.Verdict = specdecode.Regression
 	case past:
 		check.Verdict, check.growth = specdecode.Inconclusive, s.GrowthToSettle(failConfidence, s.Value)

@@ -171,8 +171,8 @@ func (g *Gate) judge(candidate specdecode.Run, at stage) Judgement {
 		checks = slices.Concat(checks, g.acceptanceChecks(alike, at), []finding{g.speedCheck(p, at)})
 	}
 	checks = append(checks,
-		g.flagCheck(p, specdecode.LoopingOutput, "ended in a loop"),
-		g.flagCheck(p, specdecode.BlankOutput, "gave no text"),
+		flagCheck(p, specdecode.LoopingOutput, "ended in a loop", at),
+		flagCheck(p, specdecode.BlankOutput, "gave no text", at),
 		g.forkCheck(p))
 	checks = append(checks, g.structureChecks(p, at)...)
 	return conclude(candidate.Records, checks...)

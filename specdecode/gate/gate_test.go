@@ -5,9 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"speceval/specdecode/internal/simulated"
-
 	"speceval/specdecode"
+	"speceval/specdecode/internal/simulated"
 )
 
 func gateFor(t *testing.T, limits Limits, baselines ...[]specdecode.Record) *Gate {
@@ -65,8 +64,9 @@ func TestGateVerdicts(t *testing.T) {
 		{"the same", same, same, specdecode.Pass, "did not change", 32},
 		{"better", same, every(scale(1.2)), specdecode.Pass, "rose 2", 32},
 		{"inside the tolerance", same, every(scale(0.98)), specdecode.Pass, "tokens per step fell", 32},
-		{"one prompt collapses", same, first(1, scale(0.3)),
-			specdecode.Regression, "so it is exact; 0 fell most, by 70%", 32},
+		{"one prompt collapses", same, first(1, scale(0.1)),
+			specdecode.Regression, "so it is exact; 0 fell most, by 90%", 32},
+		{"one prompt is halved", same, first(1, scale(0.5)), specdecode.Pass, "0 fell most, by 50%", 80},
 		{"tau stands in for steps", same, every(func(r *specdecode.Record) {
 			scale(0.9)(r)
 			r.Steps = nil
@@ -87,11 +87,12 @@ func TestGateVerdicts(t *testing.T) {
 		{"a new loop", same, first(1, func(r *specdecode.Record) {
 			scale(1.3)(r)
 			flag(specdecode.LoopingOutput)(r)
-		}), specdecode.Regression, "ended in a loop", 16},
-		{"new blanks", same, first(5, flag(specdecode.BlankOutput)),
-			specdecode.Regression, "5 of 16 prompts gave no text", 16},
+		}), specdecode.Pass, "1 of 80 prompts ended in a loop, against 0 in the baseline (new: 0)", 80},
+		{"seven new loops", same, first(7, flag(specdecode.LoopingOutput)), specdecode.Regression, "7 of 80", 80},
+		{"new blanks", same, first(10, flag(specdecode.BlankOutput)),
+			specdecode.Regression, "10 of 16 prompts gave no text", 16},
 		{"a model that loops anyway", first(8, flag(specdecode.LoopingOutput)),
-			first(9, flag(specdecode.LoopingOutput)),
+			first(8, flag(specdecode.LoopingOutput)),
 			specdecode.Pass, "against 8 in the baseline", 32},
 		{"15% slower", same, every(func(r *specdecode.Record) { simulated.Slowed(r, 1.15) }),
 			specdecode.Pass, "step time rose 15.0%", 32},
@@ -134,6 +135,18 @@ func TestPromptsNeededWouldSettleIt(t *testing.T) {
 	wantVerdict(t, few, specdecode.Inconclusive, "a larger fall cannot be ruled out")
 	wantVerdict(t, judge(few.PromptsNeeded), specdecode.Pass, "tokens per step")
 	wantVerdict(t, judge(few.PromptsNeeded/2), specdecode.Inconclusive, "tokens per step")
+}
+
+func TestTooLittleEvidenceIsNeitherPassNorFailure(t *testing.T) {
+	baseline := simulated.Run(4, 1)
+	unrepeatable := simulated.Altered(baseline, func(i int, r *specdecode.Record) {
+		*r = simulated.Scaled(*r, []float64{0.8, 1.1}[i%2])
+	})
+	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, baseline), unrepeatable), specdecode.Inconclusive, "chance")
+	halfBlank := simulated.Altered(baseline, func(i int, r *specdecode.Record) {
+		r.Flags = [][]specdecode.Code{{specdecode.BlankOutput}, nil}[i%2]
+	})
+	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, baseline), halfBlank), specdecode.Inconclusive, "no text")
 }
 
 func TestSpeedLimitFollowsTheNights(t *testing.T) {

@@ -10,44 +10,44 @@ import (
 	"speceval/specdecode/stats"
 )
 
-// flagCheck fails when more prompts loop, or go blank, than in the baseline. A model that does so
-// now and then does it on other prompts once replies fork, so the baseline's own rate sets an
-// allowance. A clean baseline allows none.
-func (g *Gate) flagCheck(p specdecode.Pairing, code specdecode.Code, did string) finding {
+// flagCheck fails when more prompts loop, or go blank, than in the baseline. A model that does so now and then does
+// it on other prompts once replies fork, even after a clean baseline. So the prompts that began to are tested against
+// those that ceased to.
+func flagCheck(p specdecode.Pairing, code specdecode.Code, did string, at stage) finding {
 	flagged := func(records []*specdecode.Record) bool {
 		return slices.ContainsFunc(records, func(r *specdecode.Record) bool { return r.Has(code) })
 	}
-	all := specdecode.ByPrompt(g.baseline.Records)
-	unflagged := slices.DeleteFunc(slices.Clone(all), flagged)
-	rate := float64(len(all)-len(unflagged)) / float64(len(all))
-
-	var before, now int
-	var fresh []string
+	var both, ceased int
+	var began []string
 	prompts := p.Prompts()
 	for _, prompt := range prompts {
-		was, is := flagged(prompt.Baseline), flagged(prompt.Candidate)
-		if was {
-			before++
-		}
-		if is {
-			now++
-		}
-		if is && !was {
-			fresh = append(fresh, prompt.Baseline[0].Name())
+		switch was, is := flagged(prompt.Baseline), flagged(prompt.Candidate); {
+		case was && is:
+			both++
+		case was:
+			ceased++
+		case is:
+			began = append(began, prompt.Baseline[0].Name())
 		}
 	}
-	limit := float64(before) + stats.CountAllowance(len(prompts), rate)
-	check := finding{Check: specdecode.Check{
-		Name: string(code), Verdict: specdecode.Pass,
-		Estimate: new(float64(now)), Limit: &limit, Prompts: len(prompts), IsCount: true,
-		Message: fmt.Sprintf("%d of %s %s, against %d in the baseline",
-			now, specdecode.Plural(len(prompts), "prompt"), did, before),
-	}}
-	if fresh != nil {
-		check.Message += " (new: " + specdecode.ListSome(fresh) + ")"
+	chance := 1 - failConfidence
+	if at.last {
+		chance = 0.008 // which seven prompts that all began reach
 	}
-	if float64(now) > limit {
+	now, limit := both+len(began), both+stats.SignLimit(ceased, chance)
+	check := newFinding(string(code), specdecode.Pass, fmt.Sprintf("%d of %s %s, against %d in the baseline",
+		now, specdecode.Plural(len(prompts), "prompt"), did, both+ceased))
+	check.Estimate, check.Limit = new(float64(now)), new(float64(limit))
+	check.Prompts, check.IsCount, check.suspect = len(prompts), true, len(began) > ceased
+	if began != nil {
+		check.Message += " (new: " + specdecode.ListSome(began) + ")"
+	}
+	switch {
+	case now > limit:
 		check.Verdict = specdecode.Regression
+	case 4*(len(began)-ceased) >= len(prompts) && check.suspect: // far too many to pass, in too few prompts to fail
+		check.Verdict, check.growth = specdecode.Inconclusive, float64(limit+1)/float64(now)
+		check.Message += ", but these are too few to rule out chance"
 	}
 	return check
 }

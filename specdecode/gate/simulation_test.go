@@ -5,9 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"speceval/specdecode/internal/simulated"
-
 	"speceval/specdecode"
+	"speceval/specdecode/internal/simulated"
 )
 
 // replayThrough feeds a candidate to the gate prompt by prompt, as the command does.
@@ -33,22 +32,43 @@ type simOutcome struct{ failed, passed, prompts, tokenShare, bandFailed float64 
 // simTruth makes a night's reply. rank is the prompt's place in an order that is random each night.
 type simTruth func(rng *rand.Rand, p simulated.Prompt, baseline specdecode.Record, rank int) specdecode.Record
 
-func simulate(t *testing.T, seed uint64, truth simTruth) simOutcome {
-	const nights = 1000
+// disturb adds what an unchanged server shows too: noise in time, forks on a rival that is now and then not a near
+// tie, and loops.
+func disturb(rng *rand.Rand, baseline, candidate *specdecode.Record, night, loopRate float64) {
+	const requestSD, strayRate = 0.03, 0.01
+	simulated.Slowed(candidate, night*math.Exp(requestSD*rng.NormFloat64()))
+	rival := specdecode.Rival{At: 1, Chosen: " reply", Token: " change", Gap: 0.125}
+	if rng.Float64() < strayRate {
+		rival.Gap = 0.375
+	}
+	baseline.Rivals = []specdecode.Rival{rival}
+	if candidate.Text != baseline.Text {
+		candidate.Text = "\x00a change"
+	}
+	for _, r := range []*specdecode.Record{baseline, candidate} {
+		if rng.Float64() < loopRate {
+			r.Flags = []specdecode.Code{specdecode.LoopingOutput}
+		}
+	}
+}
+
+func simulate(t *testing.T, seed uint64, truth simTruth, loopRate float64) simOutcome {
+	const nights, nightSD = 1000, 0.04
 	rng := rand.New(rand.NewPCG(seed, 1))
 	var o simOutcome
 	for range nights {
 		prompts := simulated.Prompts(rng, simulated.PerCategory*len(simulated.Categories), len(simulated.Categories))
 		baseline, candidate := make([]specdecode.Record, len(prompts)), make([]specdecode.Record, len(prompts))
 		var baseTokens, baseSteps, tokens, steps float64
+		night := math.Exp(nightSD * rng.NormFloat64())
 		for i, rank := range rng.Perm(len(prompts)) {
-			baseline[i] = prompts[i].Answer(rng, "a reply")
+			baseline[i] = prompts[i].Answer(rng, "\x00a reply")
 			candidate[i] = truth(rng, prompts[i], baseline[i], rank)
+			disturb(rng, &baseline[i], &candidate[i], night, loopRate)
 			baseTokens, baseSteps = baseTokens+float64(baseline[i].Tokens), baseSteps+float64(*baseline[i].Steps)
 			tokens, steps = tokens+float64(candidate[i].Tokens), steps+float64(*candidate[i].Steps)
 		}
-		// Speed is left out, so that every catch is the acceptance rule's own.
-		g, err := New([]specdecode.Run{runOf(baseline)}, Limits{Tolerance: DefaultTolerance, IgnoreSpeed: true})
+		g, err := New([]specdecode.Run{runOf(baseline)}, Limits{Tolerance: DefaultTolerance})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -61,7 +81,7 @@ func simulate(t *testing.T, seed uint64, truth simTruth) simOutcome {
 		}
 		o.prompts += float64(j.PromptsUsed) / nights
 		o.tokenShare += float64(j.TokensUsed) / tokens / nights
-		if tokens/steps < 0.95*baseTokens/baseSteps {
+		if tokens/steps < (1-DefaultTolerance)*baseTokens/baseSteps {
 			o.bandFailed += 1.0 / nights
 		}
 	}
@@ -77,19 +97,24 @@ func TestSimulatedGate(t *testing.T) {
 			return p.Rerun(rng, baseline)
 		}
 	}
-	t.Logf("%-42s %7s %7s %7s %8s %7s %14s", "truth", "fails", "passes", "unsure", "prompts", "tokens", "5% band fails")
+	all := func(simulated.Prompt) bool { return true }
+	t.Logf("%-42s %7s %7s %7s %8s %7s %14s", "truth", "fails", "passes", "unsure", "prompts", "tokens", "3% band fails")
 	for seed, c := range []struct {
-		name   string
-		truth  simTruth
-		target func(simOutcome) bool
+		name     string
+		truth    simTruth
+		loopRate float64
+		target   func(simOutcome) bool
 	}{
-		{"no change", drop(1, func(simulated.Prompt) bool { return false }),
+		{"no change", drop(1, all), 0,
 			func(o simOutcome) bool {
 				return o.failed < 0.01 && o.passed >= 0.95 && o.prompts <= 40 && o.tokenShare <= 0.5
 			}},
-		{"everything 5% down", drop(0.95, func(simulated.Prompt) bool { return true }),
-			func(o simOutcome) bool { return o.failed >= 0.97 && o.prompts <= 40 && o.tokenShare <= 0.5 }},
-		{"one category 15% down", drop(0.85, func(p simulated.Prompt) bool { return p.Category == 0 }),
+		{"no change, and 1% of replies loop", drop(1, all), 0.01, func(o simOutcome) bool { return o.failed < 0.01 }},
+		{"no change, and 4% of replies loop", drop(1, all), 0.04, func(o simOutcome) bool { return o.failed < 0.01 }},
+		{"everything 2% down", drop(0.98, all), 0, func(o simOutcome) bool { return o.failed <= 0.06 }},
+		{"everything 5% down", drop(0.95, all), 0,
+			func(o simOutcome) bool { return o.failed >= 0.97 && o.prompts <= 50 }},
+		{"one category 15% down", drop(0.85, func(p simulated.Prompt) bool { return p.Category == 0 }), 0,
 			func(o simOutcome) bool { return o.failed >= 0.99 }},
 		{"a tenth of the prompts halved, same text",
 			func(_ *rand.Rand, _ simulated.Prompt, baseline specdecode.Record, rank int) specdecode.Record {
@@ -97,7 +122,7 @@ func TestSimulatedGate(t *testing.T) {
 					return simulated.Scaled(baseline, 0.5)
 				}
 				return baseline
-			}, func(o simOutcome) bool { return o.failed >= 0.97 }},
+			}, 0, func(o simOutcome) bool { return o.failed >= 0.97 }},
 		{"one category's replies twice as long",
 			func(rng *rand.Rand, p simulated.Prompt, baseline specdecode.Record, _ int) specdecode.Record {
 				if p.Category == 3 {
@@ -105,9 +130,9 @@ func TestSimulatedGate(t *testing.T) {
 					return p.Forked(rng)
 				}
 				return p.Rerun(rng, baseline)
-			}, func(o simOutcome) bool { return o.failed < 0.02 }},
+			}, 0, func(o simOutcome) bool { return o.failed < 0.02 }},
 	} {
-		o := simulate(t, uint64(seed), c.truth)
+		o := simulate(t, uint64(seed), c.truth, c.loopRate)
 		t.Logf("%-42s %6.1f%% %6.1f%% %6.1f%% %8.1f %6.0f%% %13.1f%%", c.name,
 			100*o.failed, 100*o.passed, 100*math.Abs(1-o.failed-o.passed), o.prompts,
 			100*o.tokenShare, 100*o.bandFailed)

@@ -1,8 +1,6 @@
 package stats
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
@@ -17,9 +15,11 @@ func BinomialLimit(trials int, rate, confidence float64) float64 {
 	return limit
 }
 
-// CountAllowance is how far one count of events may exceed another by chance, when each is of so many
-// independent trials at the given rate. Their difference has the variance 2·n·p·(1-p), and is taken as normal.
-func CountAllowance(trials int, rate float64) float64 {
-	const deviations = 2.6 // a normal variable is this far above its mean 0.5% of the time
-	return math.Floor(deviations * math.Sqrt(2*float64(trials)*rate*(1-rate)))
+// SignLimit is the most falls that SignTest puts down to chance, beside so many rises.
+func SignLimit(rises int, chance float64) int {
+	falls := rises
+	for SignTest(falls+1, rises) > chance {
+		falls++
+	}
+	return falls
 }

@@ -17,6 +17,14 @@ type Interval [2]float64
 // HalfWidth is the figure that follows "±".
 func (i Interval) HalfWidth() float64 { return (i[1] - i[0]) / 2 }
 
+// Within cuts off what is impossible, which loses no coverage. The interval may be nil.
+func (i *Interval) Within(least, most float64) *Interval {
+	if i == nil {
+		return nil
+	}
+	return &Interval{max(i[0], least), min(i[1], most)}
+}
+
 // Contains reports whether x is inside the interval.
 func (i Interval) Contains(x float64) bool { return i[0] <= x && x <= i[1] }
 

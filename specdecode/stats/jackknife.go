@@ -17,8 +17,9 @@ type Sample struct {
 // one prompt is left out. Prompts are taken to be independent, and the number in each stratum to be fixed.
 //
 // For a stratum of n prompts, each replicate leaves one out and scales the rest by n/(n-1), so that the mix of
-// categories holds. The stratum adds (n-1)/n times the replicates' sum of squares to the variance, and n-1
-// degrees of freedom. For a plain mean that is the textbook standard error.
+// categories holds. The stratum adds (n-1)/n times the replicates' sum of squares to the variance. For a
+// plain mean that is the textbook standard error. The degrees of freedom are Satterthwaite's, so a stratum that has
+// most of the variance counts for little more than its own n-1.
 //
 // The value is NaN or infinite where the statistic is. samples must not be empty.
 func Jackknife(samples []Sample, statistic func(sums []float64) float64) Estimate {
@@ -28,7 +29,7 @@ func Jackknife(samples []Sample, statistic func(sums []float64) float64) Estimat
 		return e
 	}
 	without := make([]float64, len(total))
-	var variance, df float64
+	var variance, df, squares float64
 	for _, stratum := range stratify(samples) {
 		n, part := float64(len(stratum)), Total(stratum)
 		replicates := make([]float64, len(stratum))
@@ -38,8 +39,11 @@ func Jackknife(samples []Sample, statistic func(sums []float64) float64) Estimat
 			}
 			replicates[i] = statistic(without)
 		}
-		variance += (n - 1) * stat.PopVariance(replicates, nil)
-		df += n - 1
+		own := (n - 1) * stat.PopVariance(replicates, nil)
+		variance, squares, df = variance+own, squares+own*own/(n-1), df+n-1
+	}
+	if squares > 0 {
+		df = variance * variance / squares
 	}
 	if Finite(variance) {
 		e.StdErr, e.DF = math.Sqrt(max(variance, 0)), df
