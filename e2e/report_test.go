@@ -53,6 +53,9 @@ func awkwardResults(t *testing.T) (dir, baseline, run string) {
 	}
 	save(run, "Here: "+markupInText)
 	f.Server.Speculating, f.Settings.Labels = new(false), nil
+	for i := range f.Records {
+		f.Records[i].Spec = nil
+	}
 	save(baseline, "Here: nothing")
 	return dir, baseline, run
 }

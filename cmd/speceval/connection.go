@@ -73,7 +73,7 @@ func (o *serverOptions) flags() []cli.Flag {
 		&cli.DurationFlag{Category: connectionGroup, Name: "wait", Destination: &o.wait,
 			Usage: "wait up to `DURATION` for a server that is starting or restarting"},
 		&cli.DurationFlag{Category: connectionGroup, Name: "timeout", Destination: &o.timeout,
-			Value: bench.DefaultPatience.Silence, Usage: "give a request up after `DURATION` of silence"},
+			Value: bench.DefaultPatience.Silence, Usage: "give a request up after `DURATION` without output"},
 	}, o.accessOptions.flags()...)
 }
 

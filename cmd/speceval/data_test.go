@@ -32,7 +32,7 @@ func TestAGateThatBrokeOffBlocksNoLaterNight(t *testing.T) {
 	runCLI(t, gate...).expect(t, 0)
 	expectVerdictFiles(t, specdecode.Pass, 0, 0)
 
-	for _, bad := range [][]string{{"--tolerance", "3"}, {"--out", "nowhere/tonight.json"}} {
+	for _, bad := range [][]string{{"--tolerance", "3"}, {"--out", "nowhere/tonight.json"}, {"--out", "gate.xml"}} {
 		runCLI(t, "gate", "--baseline", "r.json", "r.json", "--junit", "gate.xml", "--markdown", "gate.md").expect(t, 0)
 		runCLI(t, append(gate, bad...)...).expect(t, exitUsage)
 		expectVerdictFiles(t, specdecode.Invalid, 0, 1)

@@ -238,8 +238,8 @@ func TestWaitForAStartingServer(t *testing.T) {
 func TestNothingIsLost(t *testing.T) {
 	type stop func(interrupt func(), s *testServer, r *http.Request)
 	for name, stop := range map[string]stop{
-		"interrupted":  func(interrupt func(), _ *testServer, r *http.Request) { interrupt(); <-r.Context().Done() },
-		"sent nothing": func(_ func(), _ *testServer, r *http.Request) { <-r.Context().Done() },
+		"interrupted":    func(interrupt func(), _ *testServer, r *http.Request) { interrupt(); <-r.Context().Done() },
+		"sent no output": func(_ func(), _ *testServer, r *http.Request) { <-r.Context().Done() },
 		"stopped answer": func(_ func(), s *testServer, _ *http.Request) {
 			s.Listener.Close()
 			s.CloseClientConnections()

@@ -22,7 +22,7 @@ func (o *gateOptions) checkOutputs(inputs []string) (problems error) {
 	for _, output := range []struct {
 		flag string
 		path *string
-	}{{"out", &o.out}, {"junit", &o.junit}, {"markdown", &o.markdown}} {
+	}{{"junit", &o.junit}, {"markdown", &o.markdown}, {"out", &o.out}} {
 		if *output.path == "" {
 			continue
 		}

@@ -55,7 +55,7 @@ func (c *Client) Ask(ctx context.Context, t *Template, q Question) (*Reply, erro
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case errors.Is(context.Cause(asking), errSilence):
-		return nil, newError(Timeout, "the server sent nothing for %s (--timeout)", c.silence)
+		return nil, newError(Timeout, "the server sent no output for %s (--timeout)", c.silence)
 	case known:
 		return nil, failure
 	}

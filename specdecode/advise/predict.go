@@ -242,6 +242,9 @@ func (a *adviser) predictAt(samples []stats.Sample, k int) Prediction {
 	tokens, interval := a.figure(samples, func(m speedModel, sums []float64) float64 {
 		return m.tokensPerStep(sums, k)
 	})
+	if interval != nil {
+		interval = interval.Within(min(1, *tokens), max(float64(k+1), *tokens))
+	}
 	switch {
 	case a.stepsCounted:
 		p.TokensPerStep, p.CI.TokensPerStep = tokens, interval

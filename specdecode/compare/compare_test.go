@@ -169,6 +169,7 @@ func TestThinkingMustBeAlike(t *testing.T) {
 		{run(thinks), run("\x00Hm.</think>Yes."), ""},
 		{run(thinks, plain), run(plain, thinks), ""},
 		{run(thinks), run(""), ""},
+		{run("Let me see\x00"), run("\x00Let me see"), ""},
 	} {
 		if got := Object(c.baseline, c.candidate); got != c.want {
 			t.Errorf("%q against %q: got %q", c.candidate.Records[0].Text, c.baseline.Records[0].Text, got)

@@ -1,6 +1,8 @@
 package compare
 
 import (
+	"strings"
+
 	"speceval/specdecode"
 	"speceval/specdecode/stats"
 )
@@ -54,9 +56,14 @@ func thinkingDiffers(p specdecode.Pairing) bool {
 			continue
 		}
 		known++
-		if *now && !*before {
+		// Replies that begin alike are the same work, whatever each server calls it.
+		const enough = 32
+		a, b := strings.TrimSpace(one.Baseline.Output()), strings.TrimSpace(one.Candidate.Output())
+		switch {
+		case *before == *now, a != "" && a[:min(len(a), enough)] == b[:min(len(b), enough)]:
+		case *now:
 			gained++
-		} else if *before && !*now {
+		default:
 			gained--
 		}
 	}

@@ -65,20 +65,24 @@ func (g *Gate) shiftOf(p specdecode.Pairing, f specdecode.Ratio) (shift, bool) {
 	return s, true
 }
 
-// drafterRepeats reports whether most identical replies took the very same steps, so that a change in the rest is
-// no chance. Some drafters never repeat themselves.
+// drafterRepeats reports whether a change in the steps of identical replies is no chance. Some drafters never repeat
+// themselves, and then few replies take the very same steps, and the rest differ in both directions.
 func (g *Gate) drafterRepeats(p specdecode.Pairing, f specdecode.Ratio) bool {
-	var identical, repeated int
+	var same, fell, rose int
 	for _, prompt := range p.Samples(f) {
-		if g.sameReplies(p, prompt) {
-			identical++
-			_, before := f.Over(prompt.Baseline)
-			if _, now := f.Over(prompt.Candidate); now == before {
-				repeated++
-			}
+		tokens, before := f.Over(prompt.Baseline)
+		switch _, now := f.Over(prompt.Candidate); {
+		case !g.sameReplies(p, prompt), now == before && before == tokens: // without a hit, any drafter repeats
+		case now == before:
+			same++
+		case now > before:
+			fell++
+		default:
+			rose++
 		}
 	}
-	return 3*repeated >= 2*identical
+	const fewestOneWay = 8
+	return same >= fell+rose || (rose == 0 && fell >= fewestOneWay)
 }
 
 // sameReplies reports whether the drafter had the same text to predict, and its steps were counted exactly.
@@ -185,12 +189,14 @@ func (g *Gate) judgeShift(check finding, s shift, subject string, overall bool, 
 		subject, describeChange(check), specdecode.Plural(s.prompts, "prompt"), 100*tolerance)
 
 	// A tolerated fall often strays past the limit in a few prompts, so an early failure needs its interval there.
-	surelyPast := at.last || s.Value+s.Margin(passConfidence) < limit
+	surelyPast := s.Value+s.Margin(passConfidence) < limit
+	fell := s.Value+s.Margin(failConfidence) < 0
+	const fewestInPart = 6 // among several smaller parts, one's interval misses too often
 	switch past := s.Value < limit; {
 	case past && s.exact < limit && at.mayPass:
 		check.Verdict = specdecode.Regression
 		check.Message += "; the fall is in identical replies, so it is exact"
-	case past && surelyPast && s.Value+s.Margin(failConfidence) < 0:
+	case past && fell && (surelyPast || at.last), surelyPast && at.last && (overall || s.prompts >= fewestInPart):
 		check.Verdict = specdecode.Regression
 	case past:
 		check.Verdict, check.growth = specdecode.Inconclusive, s.GrowthToSettle(failConfidence, s.Value)

@@ -170,11 +170,7 @@ func (g *Gate) judge(candidate specdecode.Run, at stage) Judgement {
 		alike := p.Where(specdecode.Pair.Alike)
 		checks = slices.Concat(checks, g.acceptanceChecks(alike, at), []finding{g.speedCheck(p, at)})
 	}
-	checks = append(checks,
-		flagCheck(p, specdecode.LoopingOutput, "ended in a loop", at),
-		flagCheck(p, specdecode.BlankOutput, "gave no text", at),
-		g.forkCheck(p))
-	checks = append(checks, g.structureChecks(p, at)...)
+	checks = slices.Concat(checks, brokenChecks(p, at), []finding{g.forkCheck(p)}, g.structureChecks(p, at))
 	return conclude(candidate.Records, checks...)
 }
 

@@ -89,6 +89,10 @@ func TestGateVerdicts(t *testing.T) {
 			flag(specdecode.LoopingOutput)(r)
 		}), specdecode.Pass, "1 of 80 prompts ended in a loop, against 0 in the baseline (new: 0)", 80},
 		{"seven new loops", same, first(7, flag(specdecode.LoopingOutput)), specdecode.Regression, "7 of 80", 80},
+		{"five new blanks", same, first(5, flag(specdecode.BlankOutput)), specdecode.Inconclusive, "5 of 80", 80},
+		{"loops and blanks add up", same, func(i int, r *specdecode.Record) {
+			first(8, flag([]specdecode.Code{specdecode.LoopingOutput, specdecode.BlankOutput}[i%2]))(i, r)
+		}, specdecode.Regression, "8 of 80 prompts looped or gave no text", 80},
 		{"new blanks", same, first(10, flag(specdecode.BlankOutput)),
 			specdecode.Regression, "10 of 16 prompts gave no text", 16},
 		{"a model that loops anyway", first(8, flag(specdecode.LoopingOutput)),
@@ -147,6 +151,32 @@ func TestTooLittleEvidenceIsNeitherPassNorFailure(t *testing.T) {
 		r.Flags = [][]specdecode.Code{{specdecode.BlankOutput}, nil}[i%2]
 	})
 	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, baseline), halfBlank), specdecode.Inconclusive, "no text")
+}
+
+func TestAFallInMorePromptsIsNoMilder(t *testing.T) {
+	baseline := simulated.Run(24, 4)
+	for hit := 2; hit <= len(baseline); hit++ {
+		halved := simulated.Altered(baseline, func(i int, r *specdecode.Record) {
+			if i < hit {
+				*r = simulated.Scaled(*r, 0.5)
+			}
+		})
+		wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, baseline), halved), specdecode.Regression, "fell")
+	}
+}
+
+func TestRepliesWithoutHitsDoNotShowThatADrafterRepeats(t *testing.T) {
+	baseline := simulated.Altered(simulated.Run(24, 4), func(i int, r *specdecode.Record) {
+		if i%4 > 0 {
+			*r = simulated.WithSteps(*r, r.Tokens-1, 0)
+		}
+	})
+	noisy := simulated.Altered(baseline, func(i int, r *specdecode.Record) {
+		if i%4 == 0 {
+			*r = simulated.Scaled(*r, []float64{0.7, 1.1}[i/4%2])
+		}
+	})
+	wantVerdict(t, replayThrough(t, gateFor(t, Limits{}, baseline), noisy), specdecode.Inconclusive, "chance")
 }
 
 func TestSpeedLimitFollowsTheNights(t *testing.T) {

@@ -10,12 +10,26 @@ import (
 	"speceval/specdecode/stats"
 )
 
+// brokenChecks judges loops and blanks apart, and together too if both have risen.
+func brokenChecks(p specdecode.Pairing, at stage) []finding {
+	const loop, blank = specdecode.LoopingOutput, specdecode.BlankOutput
+	checks := []finding{
+		flagCheck(p, string(loop), "ended in a loop", at, loop), flagCheck(p, string(blank), "gave no text", at, blank),
+	}
+	if checks[0].suspect && checks[1].suspect {
+		checks = append(checks, flagCheck(p, string(compare.BrokenReplies), "looped or gave no text", at, loop, blank))
+	}
+	return checks
+}
+
 // flagCheck fails when more prompts loop, or go blank, than in the baseline. A model that does so now and then does
 // it on other prompts once replies fork, even after a clean baseline. So the prompts that began to are tested against
 // those that ceased to.
-func flagCheck(p specdecode.Pairing, code specdecode.Code, did string, at stage) finding {
+func flagCheck(p specdecode.Pairing, name, did string, at stage, codes ...specdecode.Code) finding {
 	flagged := func(records []*specdecode.Record) bool {
-		return slices.ContainsFunc(records, func(r *specdecode.Record) bool { return r.Has(code) })
+		return slices.ContainsFunc(records, func(r *specdecode.Record) bool {
+			return slices.ContainsFunc(codes, r.Has)
+		})
 	}
 	var both, ceased int
 	var began []string
@@ -35,17 +49,19 @@ func flagCheck(p specdecode.Pairing, code specdecode.Code, did string, at stage)
 		chance = 0.008 // which seven prompts that all began reach
 	}
 	now, limit := both+len(began), both+stats.SignLimit(ceased, chance)
-	check := newFinding(string(code), specdecode.Pass, fmt.Sprintf("%d of %s %s, against %d in the baseline",
+	check := newFinding(name, specdecode.Pass, fmt.Sprintf("%d of %s %s, against %d in the baseline",
 		now, specdecode.Plural(len(prompts), "prompt"), did, both+ceased))
 	check.Estimate, check.Limit = new(float64(now)), new(float64(limit))
 	check.Prompts, check.IsCount, check.suspect = len(prompts), true, len(began) > ceased
 	if began != nil {
 		check.Message += " (new: " + specdecode.ListSome(began) + ")"
 	}
+	const doubtful = 0.07 // the chance of four prompts that all began
+	many := 4*(len(began)-ceased) >= len(prompts)
 	switch {
 	case now > limit:
 		check.Verdict = specdecode.Regression
-	case 4*(len(began)-ceased) >= len(prompts) && check.suspect: // far too many to pass, in too few prompts to fail
+	case check.suspect && (many || stats.SignTest(len(began), ceased) <= doubtful):
 		check.Verdict, check.growth = specdecode.Inconclusive, float64(limit+1)/float64(now)
 		check.Message += ", but these are too few to rule out chance"
 	}
