@@ -52,8 +52,9 @@ func ownedBy(owner string, more ...string) map[string]string {
 	return routes
 }
 
-// serve stores the last request's fields in sent.
-func (c contract) serve(t *testing.T, sent *map[string]json.RawMessage) string {
+// serve also gives a function that tells which fields were sent.
+func (c contract) serve(t *testing.T) (string, func() map[string]json.RawMessage) {
+	var sent map[string]json.RawMessage
 	var mu sync.Mutex
 	var requests int64
 	if c.ending == nil {
@@ -67,7 +68,7 @@ func (c contract) serve(t *testing.T, sent *map[string]json.RawMessage) string {
 			t.Errorf("%s was read", c.unread)
 		case r.URL.Path == "/v1/chat/completions":
 			requests++
-			if err := json.NewDecoder(r.Body).Decode(sent); err != nil {
+			if err := json.NewDecoder(r.Body).Decode(&sent); err != nil {
 				t.Error(err)
 			}
 			for _, event := range append([]string{`{"choices":[{"delta":{"content":"one two three"}}]}`}, c.ending...) {
@@ -89,15 +90,19 @@ func (c contract) serve(t *testing.T, sent *map[string]json.RawMessage) string {
 		}
 	}))
 	t.Cleanup(server.Close)
-	return server.URL
+	return server.URL, func() map[string]json.RawMessage {
+		mu.Lock()
+		defer mu.Unlock()
+		return maps.Clone(sent)
+	}
 }
 
 // check measures the server with default settings.
 func (c contract) check(t *testing.T) {
 	t.Parallel()
-	var sent map[string]json.RawMessage
+	target, fieldsSent := c.serve(t)
 	credentials, _ := access.New(access.Options{})
-	address, err := bench.NewAddress(c.serve(t, &sent), credentials)
+	address, err := bench.NewAddress(target, credentials)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -111,6 +116,7 @@ func (c contract) check(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	sent := fieldsSent()
 	for _, portable := range []string{"model", "messages", "max_tokens", "temperature", "stream", "stream_options"} {
 		delete(sent, portable)
 	}
