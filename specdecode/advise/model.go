@@ -9,7 +9,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-// A sample has these sums for each run, the last once for each draft length.
+// A sample has these sums for each measured draft length, the last once for each predicted one. After them come the
+// times of each run on its own, which noise moves.
 const (
 	sumTokens = iota
 	sumSeconds
@@ -18,6 +19,9 @@ const (
 	sumSteppedTokens
 	sumSteps
 )
+
+// timeSums are the sums that a slow machine changes.
+var timeSums = [...]int{sumSeconds, sumDecodeSeconds}
 
 // What no interval over prompts can see, each as a 95% bound.
 const (
@@ -32,28 +36,28 @@ type speedModel struct {
 	ks       []int // every draft length that is predicted, rising from 0
 	measured []int // those that a run has
 
+	// noiseGroups has the indexes of the runs that share their noise, and of each other run alone.
+	noiseGroups [][]int
+
 	// Each of these is zero, except in a copy of the model that shows how far one source of error moves a figure.
-	slowdown    []float64 // the logarithm of a factor on each run's times
-	tokensError float64   // in the logarithm of tokens per step, for each doubling of k
-	costError   float64   // in the cost of a draft token, as a share of it
+	tokensError float64 // in the logarithm of tokens per step, for each doubling of k
+	costError   float64 // in the cost of a draft token, as a share of it
 }
 
 func (m speedModel) stride() int { return sumSteps + len(m.ks) }
 
-// total adds up one sum over the runs at a measured draft length.
-func (m speedModel) total(sums []float64, measured, sum int) float64 {
-	total := 0.0
-	for i := range m.runs {
-		if m.runs[i].K != measured {
-			continue
-		}
-		value := sums[i*m.stride()+sum]
-		if m.slowdown != nil && (sum == sumSeconds || sum == sumDecodeSeconds) {
-			value *= math.Exp(m.slowdown[i])
-		}
-		total += value
-	}
-	return total
+// pooled is the part of a sample that figures are computed from. Its size does not grow with the number of runs.
+func (m speedModel) pooled(sums []float64) []float64 { return sums[:len(m.measured)*m.stride()] }
+
+// sumsAt is the sums of all runs at a measured draft length.
+func (m speedModel) sumsAt(sums []float64, measured int) []float64 {
+	i, _ := slices.BinarySearch(m.measured, measured)
+	return sums[i*m.stride():][:m.stride()]
+}
+
+// timesOf is one run's timeSums.
+func (m speedModel) timesOf(sums []float64, run int) []float64 {
+	return sums[len(m.pooled(sums))+run*len(timeSums):][:len(timeSums)]
 }
 
 // nearest is the measured draft length that k is predicted from: the next one up, whose trace hides least.
@@ -63,7 +67,7 @@ func (m speedModel) nearest(k int) int {
 }
 
 func (m speedModel) tokensPerStepFrom(sums []float64, from, k int) float64 {
-	return m.total(sums, from, sumSteppedTokens) / m.total(sums, from, sumSteps+slices.Index(m.ks, k))
+	return m.sumsAt(sums, from)[sumSteppedTokens] / m.sumsAt(sums, from)[sumSteps+slices.Index(m.ks, k)]
 }
 
 func (m speedModel) tokensPerStep(sums []float64, k int) float64 {
@@ -78,8 +82,8 @@ func (m speedModel) tokensPerStep(sums []float64, k int) float64 {
 // least-squares slope, since two close points alone would give mostly noise.
 func (m speedModel) stepSeconds(sums []float64, k int) float64 {
 	at := func(measured int) float64 {
-		seconds, tokens := m.total(sums, measured, sumDecodeSeconds), m.total(sums, measured, sumDecodeTokens)
-		return m.tokensPerStep(sums, measured) * seconds / tokens
+		own := m.sumsAt(sums, measured)
+		return m.tokensPerStep(sums, measured) * own[sumDecodeSeconds] / own[sumDecodeTokens]
 	}
 	above, found := slices.BinarySearch(m.measured, k)
 	if found {
@@ -107,41 +111,61 @@ func (m speedModel) decodeSpeed(sums []float64, k int) float64 {
 
 // speed is end to end: the source run's replies and first-token waits, decoded at k's pace.
 func (m speedModel) speed(sums []float64, k int) float64 {
-	of := func(sum int) float64 { return m.total(sums, m.nearest(k), sum) }
-	return of(sumTokens) / (of(sumSeconds) - of(sumDecodeSeconds) + of(sumDecodeTokens)/m.decodeSpeed(sums, k))
+	own := m.sumsAt(sums, m.nearest(k))
+	return own[sumTokens] / (own[sumSeconds] - own[sumDecodeSeconds] + own[sumDecodeTokens]/m.decodeSpeed(sums, k))
 }
 
-// perturbations gives two copies of the model for each source of error: at its upper bound, and at its lower.
-func (m speedModel) perturbations() [][2]speedModel {
-	var perturbations [][2]speedModel
-	add := func(perturb func(m *speedModel, sign float64)) {
-		up, down := m, m
-		perturb(&up, 1)
-		perturb(&down, -1)
-		perturbations = append(perturbations, [2]speedModel{up, down})
-	}
+// perturbation gives a model and its sums with one source of error at its upper bound (1) or its lower (-1).
+type perturbation func(m speedModel, sign float64) (speedModel, []float64)
+
+// perturbations has one for each source of error.
+func (m speedModel) perturbations(total []float64) []perturbation {
 	tokensError := traceError
 	if m.basis() != FromTrace {
 		tokensError = curveError
 	}
-	add(func(m *speedModel, sign float64) { m.tokensError = sign * tokensError })
-	add(func(m *speedModel, sign float64) { m.costError = sign * slopeError })
+	all := []perturbation{
+		func(m speedModel, sign float64) (speedModel, []float64) {
+			m.tokensError = sign * tokensError
+			return m, total
+		},
+		func(m speedModel, sign float64) (speedModel, []float64) {
+			m.costError = sign * slopeError
+			return m, total
+		},
+	}
 	noise := stats.OneRunsNoise()
-	for i, run := range m.runs {
-		shares := func(other predictor) bool { return run.Pairing != "" && other.Pairing == run.Pairing }
-		if slices.ContainsFunc(m.runs[:i], shares) {
-			continue
-		}
-		add(func(m *speedModel, sign float64) {
-			m.slowdown = make([]float64, len(m.runs))
-			for j, other := range m.runs {
-				if j == i || shares(other) {
-					m.slowdown[j] = sign * noise
-				}
-			}
+	for _, group := range m.noiseGroups {
+		all = append(all, func(m speedModel, sign float64) (speedModel, []float64) {
+			return m, m.slowed(total, group, sign*noise)
 		})
 	}
-	return perturbations
+	return all
+}
+
+// slowed gives the pooled sums, had some runs taken exp(slowdown) times as long.
+func (m speedModel) slowed(total []float64, runs []int, slowdown float64) []float64 {
+	sums := slices.Clone(m.pooled(total))
+	for _, run := range runs {
+		for i, seconds := range m.timesOf(total, run) {
+			m.sumsAt(sums, m.runs[run].K)[timeSums[i]] += seconds * math.Expm1(slowdown)
+		}
+	}
+	return sums
+}
+
+func groupByNoise(runs []source) [][]int {
+	var groups [][]int
+	paired := map[string]int{}
+	for i, run := range runs {
+		if group, seen := paired[run.Pairing]; seen && run.Pairing != "" {
+			groups[group] = append(groups[group], i)
+			continue
+		}
+		paired[run.Pairing] = len(groups)
+		groups = append(groups, []int{i})
+	}
+	return groups
 }
 
 // basis is the weakest among the speculating runs.
@@ -165,10 +189,9 @@ func (m speedModel) figure(samples []stats.Sample, of statistic) (*float64, *sta
 	if interval == nil {
 		return value, nil
 	}
-	total := stats.Total(samples)
 	margin := math.Log(interval[1] / *value)
-	for _, perturbed := range m.perturbations() {
-		margin = math.Hypot(margin, math.Log(of(perturbed[0], total)/of(perturbed[1], total))/2)
+	for _, perturbed := range m.perturbations(stats.Total(samples)) {
+		margin = math.Hypot(margin, math.Log(of(perturbed(m, 1))/of(perturbed(m, -1)))/2)
 	}
 	if !stats.Finite(math.Exp(margin)) {
 		return value, nil

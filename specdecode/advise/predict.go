@@ -129,7 +129,7 @@ func newAdviser(runs []source) *adviser {
 	}
 	slices.Sort(a.measured)
 	a.measured = slices.Compact(a.measured)
-	a.ks = draftLengths(a.measured)
+	a.ks, a.noiseGroups = draftLengths(a.measured), groupByNoise(runs)
 	if !a.stepsCounted {
 		a.warnings.Addf(specdecode.RoughAdvice, "a run did not count its steps, "+
 			"so tau is given and every step is taken to have a draft: that does not hold for n-gram drafting")
@@ -190,9 +190,9 @@ func (a *adviser) sample(requests []sharedRequest) (samples []stats.Sample, used
 
 // sums is nil if one of the replies cannot be predicted.
 func (a *adviser) sums(request sharedRequest) []float64 {
-	sums := make([]float64, len(request)*a.stride())
+	sums := make([]float64, len(a.measured)*a.stride()+len(request)*len(timeSums))
+	own := make([]float64, a.stride())
 	for i, r := range request {
-		own := sums[i*a.stride():]
 		tokens, steps := a.runs[i].steps(r, a.ks)
 		if steps == nil {
 			return nil
@@ -203,6 +203,10 @@ func (a *adviser) sums(request sharedRequest) []float64 {
 		own[sumDecodeTokens], own[sumDecodeSeconds] = specdecode.TokensPerSecond(r)
 		if a.decodeTimed {
 			own[sumDecodeTokens], own[sumDecodeSeconds] = specdecode.DecodeTokensPerSecond(r)
+		}
+		floats.Add(a.sumsAt(sums, a.runs[i].K), own)
+		for j, sum := range timeSums {
+			a.timesOf(sums, i)[j] = own[sum]
 		}
 	}
 	return sums

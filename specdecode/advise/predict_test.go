@@ -391,3 +391,45 @@ func TestChainLength(t *testing.T) {
 		}
 	}
 }
+
+// nightly is one run a night, at k = 0, 2 and 4 in turn.
+func nightly(nights int) []source {
+	w := newDraftWorld(1, 12, 40, modelDrafter)
+	runs := make([]source, nights)
+	for i := range runs {
+		runs[i] = w.run(2 * (i % 3))
+	}
+	return runs
+}
+
+// A figure is computed twice for each run, so for linear time no one computation may look at every run.
+func TestAFigureReadsOnlyPooledSums(t *testing.T) {
+	for _, nights := range []int{3, 365} {
+		runs := nightly(nights)
+		a := newAdviser(runs)
+		samples, _ := a.sample(a.keepTimed(shareRequests(runs)))
+		size, calls := 3*a.stride(), 0
+		speedup, _ := a.figure(samples, func(m speedModel, sums []float64) float64 {
+			calls++
+			m.runs, sums = nil, sums[:size:size]
+			return m.speed(sums, 3) / m.speed(sums, 0)
+		})
+		wantNear(t, "the speedup", speedup, adviceFrom(t, runs[:3]...).At(3).Speedup, 1e-9)
+		if want := 1 + len(samples) + 2*(2+nights); calls != want {
+			t.Errorf("%d nights: computed %d times, want %d", nights, calls, want)
+		}
+	}
+}
+
+func BenchmarkPredict(b *testing.B) {
+	for _, nights := range []int{90, 365, 1460} {
+		runs := nightly(nights)
+		b.Run(fmt.Sprint(nights), func(b *testing.B) {
+			for b.Loop() {
+				if _, err := predict(runs, true); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
