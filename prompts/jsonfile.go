@@ -27,6 +27,14 @@ func isJSONStrings(text string) bool {
 	return true
 }
 
+// jsonSize decodes a value to its length in bytes, which spares a copy of what may be the whole file.
+type jsonSize int
+
+func (s *jsonSize) UnmarshalJSON(value []byte) error {
+	*s = jsonSize(len(value))
+	return nil
+}
+
 // parseJSON reads one array of rows, or rows one after another. encoding/json checks the
 // syntax of each row; gjson then walks it without copying, and shows duplicate keys.
 func (f *file) parseJSON() error {
@@ -38,16 +46,16 @@ func (f *file) parseJSON() error {
 			return f.brokenJSON(0, err)
 		}
 	}
-	var raw json.RawMessage
+	var size jsonSize
 	for decoder.More() {
 		start := position()
 		if inArray && f.text[start] == ',' {
 			start = f.skipSpace(start + 1)
 		}
-		if err := decoder.Decode(&raw); err != nil {
+		if err := decoder.Decode(&size); err != nil {
 			return f.brokenJSON(start, err)
 		}
-		if err := f.addJSON(start, gjson.Parse(f.text[start:start+len(raw)]), !inArray); err != nil {
+		if err := f.addJSON(start, gjson.Parse(f.text[start:start+int(size)]), !inArray); err != nil {
 			return err
 		}
 	}
@@ -65,6 +73,9 @@ func (f *file) parseJSON() error {
 
 // addJSON adds one row or, at the top level, the "prompts" array of an object such as a result file.
 func (f *file) addJSON(offset int, value gjson.Result, topLevel bool) error {
+	if len(value.Raw) > f.most.rowBytes && (!topLevel || !value.Get("prompts").IsArray()) {
+		return f.rowTooLarge(offset)
+	}
 	if value.Type == gjson.String {
 		return f.add(offset, textRow(value.Str))
 	}
@@ -95,7 +106,7 @@ func (f *file) brokenJSON(start int, err error) error {
 		return f.errorf(min(start, len(f.text)-1), "broken JSON: the file ends in the middle of this row")
 	}
 	// A Decoder's error offsets do not count what Token consumed, so decode this row alone to locate the fault.
-	var first json.RawMessage
+	var first jsonSize
 	var syntax *json.SyntaxError
 	if errors.As(json.NewDecoder(strings.NewReader(f.text[start:])).Decode(&first), &syntax) {
 		if line := f.line(start + max(int(syntax.Offset)-1, 0)); line != f.line(start) {

@@ -12,19 +12,15 @@ import (
 	"strings"
 )
 
-// Limits on a prompt file. The largest public sets hold about 100,000 rows in 700 MB.
-const (
-	maxFileBytes = 1 << 30 // after gzip is expanded
-	maxRows      = 1_000_000
-)
-
 // placeholder begins each SPEED-Bench row whose text its publisher may not redistribute.
 const placeholder = "FULL BENCHMARK DATA SHOULD BE FETCHED"
 
 // Read loads every prompt of a file, or none: an error gives the name, the line and the cause.
 // The format is detected from the content. The name's extension decides only where the content is ambiguous.
-func Read(r io.Reader, name string) ([]Prompt, error) {
-	data, err := readAll(r, maxFileBytes)
+func Read(r io.Reader, name string) ([]Prompt, error) { return read(r, name, defaultLimits) }
+
+func read(r io.Reader, name string, most limits) ([]Prompt, error) {
+	data, err := readAll(r, int64(most.fileBytes))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -32,7 +28,7 @@ func Read(r io.Reader, name string) ([]Prompt, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	f := &file{name: name, text: text}
+	f := &file{name: name, text: text, most: most}
 	for _, step := range []func() error{f.checkText, f.parse, f.checkPlaceholders, f.assignIDs} {
 		if err := step(); err != nil {
 			return nil, err
@@ -50,6 +46,9 @@ type file struct {
 	text    string
 	prompts []Prompt
 	starts  []int // where each prompt's row begins
+
+	most            limits
+	messages, bytes int // in prompts
 }
 
 func (f *file) line(offset int) int { return 1 + strings.Count(f.text[:offset], "\n") }
@@ -71,7 +70,7 @@ func (f *file) parse() error {
 		return f.parseTable(header)
 	}
 	switch {
-	case namedTable || startsAsTable(f.text):
+	case namedTable || startsAsTable(f.text, f.most.rowBytes):
 		return f.errorf(f.skipSpace(0),
 			"no column is named %s (the first row is %s): name the column that holds the prompts",
 			promptKeysInWords, quote(firstLine(f.text)))
@@ -83,10 +82,10 @@ func (f *file) parse() error {
 
 // add turns the row that begins at offset into a prompt.
 func (f *file) add(offset int, r row) error {
-	if len(f.prompts) == maxRows {
-		return f.errorf(offset, "more than the limit of %d prompts: use a part of the file", maxRows)
-	}
 	p, err := r.prompt()
+	if err == nil {
+		err = f.count(p)
+	}
 	if err != nil {
 		return f.errorf(offset, "%w", err)
 	}

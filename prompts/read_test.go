@@ -228,10 +228,36 @@ func TestSizeLimit(t *testing.T) {
 	}
 }
 
-func TestRowLimit(t *testing.T) {
-	f := file{name: "p", prompts: make([]Prompt, maxRows)}
-	if err := f.add(0, textRow("a")); err == nil || !strings.Contains(err.Error(), "limit of 1000000 prompts") {
-		t.Errorf("got %v", err)
+func TestLimits(t *testing.T) {
+	const mib = 1 << 20
+	most := limits{fileBytes: 4 * mib, rowBytes: mib, rows: 5, messages: 8}
+	a, repeat := func(n int) string { return strings.Repeat("a", n) }, strings.Repeat
+	row := `{"prompt":"` + a(mib-len(`{"prompt":""}`)) + `"}`
+	const tooLarge = "this row is larger than the limit of 1 MiB"
+	for about, c := range map[string]struct {
+		text    string
+		prompts int
+		refusal string
+	}{
+		"the most rows":        {text: repeat("a\n", 5), prompts: 5},
+		"a row more":           {text: repeat("a\n", 6), refusal: "p:6: more than the limit of 5 prompts"},
+		"the most turns":       {text: repeat(`{"turns":["a","b","c","d"]}`+"\n", 2), prompts: 2},
+		"a turn more":          {text: repeat(`{"turns":["a","b","c"]}`+"\n", 3), refusal: "limit of 8 messages"},
+		"escapes":              {text: repeat("<", mib), refusal: "p:1: more than the limit of 4 MiB of prompts"},
+		"the longest lines":    {text: repeat(a(mib)+"\n", 3), prompts: 3},
+		"a longer line":        {text: "a\n" + a(mib+1), refusal: "p:2: " + tooLarge},
+		"the longest objects":  {text: "[" + row + "," + row + "]", prompts: 2},
+		"a result's objects":   {text: `{"prompts":[` + row + "," + row + "]}", prompts: 2},
+		"a longer object":      {text: row + "\n{ " + row[1:], refusal: "p:2: " + tooLarge},
+		"a longer in a result": {text: `{"prompts":[{ ` + row[1:] + "]}", refusal: "p:1: " + tooLarge},
+		"the longest cells":    {text: "prompt\n" + repeat(a(mib)+repeat("\n", 5000), 3), prompts: 3},
+		"a longer cell":        {text: "prompt\na\n" + a(mib+1) + "\n", refusal: "p:3: " + tooLarge},
+		"countless cells":      {text: "id,prompt\n1,a\n" + repeat(",", 2*mib) + "\n2,b", refusal: "p:3: " + tooLarge},
+	} {
+		ps, err := read(strings.NewReader(c.text), "p", most)
+		if len(ps) != c.prompts || (err == nil) != (c.refusal == "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
+			t.Errorf("%s: got %d prompts and %v", about, len(ps), err)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package prompts
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -16,6 +17,7 @@ const (
 	// headerSearchLines allows for a title, notes or Excel's "sep=" line above the header.
 	headerSearchLines = 10
 	maxHeaderBytes    = 1 << 16
+	readAhead         = 4096 // the buffer of a csv.Reader
 )
 
 // columnName matches up to three words, or the nameless index column that pandas writes.
@@ -29,8 +31,8 @@ type tableHeader struct {
 	names     []string
 }
 
-func (h tableHeader) reader(text string) *csv.Reader {
-	reader := csv.NewReader(strings.NewReader(text))
+func (h tableHeader) reader(text io.Reader) *csv.Reader {
+	reader := csv.NewReader(text)
 	reader.Comma = h.delimiter
 	reader.TrimLeadingSpace = h.spaced
 	reader.FieldsPerRecord = -1
@@ -49,7 +51,8 @@ func splitHeader(line string) tableHeader {
 			delimiter: delimiter,
 			spaced:    delimiter != '\t' && strings.Contains(line, string(delimiter)+" "),
 		}
-		h.names, _ = h.reader(line).Read() // with lazy quotes only an empty line fails, and it has no names
+		// With lazy quotes only an empty line fails, and it has no names.
+		h.names, _ = h.reader(strings.NewReader(line)).Read()
 		if len(h.names) > len(best.names) {
 			best = h
 		}
@@ -88,25 +91,30 @@ func findHeader(text string, namedTable bool) (tableHeader, bool) {
 }
 
 // startsAsTable spots a header that names no prompt column, so that its rows are not taken for prose.
-func startsAsTable(text string) bool {
+func startsAsTable(text string, rowBytes int) bool {
 	h := splitHeader(firstLine(text))
 	if len(h.names) < 2 || h.readsAsProse() {
 		return false
 	}
 	_, body, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	second, _ := h.reader(body).Read() // nil if there is no second row
+	second, _ := h.reader(strings.NewReader(body[:min(len(body), rowBytes)])).Read() // nil if there is no second row
 	return h.hasColumn(idKeys) || h.hasColumn(categoryKeys) || !h.spaced && len(second) == len(h.names)
 }
 
 func (f *file) parseTable(h tableHeader) error {
-	reader := h.reader(f.text[h.offset:])
+	text := &io.LimitedReader{R: strings.NewReader(f.text[h.offset:])}
+	reader := h.reader(text)
 	reader.ReuseRecord = true
 	for {
 		start := len(f.text) - len(strings.TrimLeft(f.text[h.offset+int(reader.InputOffset()):], "\n"))
+		// Cells cost memory before they can be counted, so the reader is stopped a little past the limit.
+		text.N = int64(start+f.most.rowBytes+readAhead-h.offset) - reader.InputOffset()
 		cells, err := reader.Read()
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil
+		case h.offset+int(reader.InputOffset())-start > f.most.rowBytes+len("\n"):
+			return fmt.Errorf("%w, or close the quote that runs on from it", f.rowTooLarge(start))
 		case err != nil:
 			return f.errorf(start, "%w", err)
 		case !h.wellQuoted(f.text[start:], cells):

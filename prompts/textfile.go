@@ -16,6 +16,9 @@ func (f *file) parseLines(namedText bool) error {
 	offset := 0
 	for whole := range strings.Lines(f.text) {
 		line := strings.TrimSpace(whole)
+		if len(line) > f.most.rowBytes {
+			return f.rowTooLarge(offset)
+		}
 		if jsonOpening.MatchString(line) {
 			return f.errorf(offset, "this line looks like JSON, but the file begins with %s: "+
 				"remove what comes before the JSON, or write every prompt as a JSON row", quote(firstLine(f.text)))
