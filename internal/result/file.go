@@ -66,6 +66,8 @@ type File struct {
 	Prompts   []prompts.Prompt     `json:"prompts,omitempty"` // as sent, by category
 
 	Path string `json:"-"` // where it was read from, or will be written
+
+	reordered bool // its keys were read in another order than they are written in
 }
 
 // Verdict is what the gate that made a file concluded.

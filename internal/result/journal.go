@@ -1,15 +1,19 @@
 package result
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"reflect"
+	"strings"
 
 	"github.com/gofrs/flock"
 
+	"speceval/prompts"
 	"speceval/specdecode"
 )
 
@@ -20,6 +24,7 @@ const JournalSuffix = ".partial"
 const journalMark = `{"journal":`
 
 // entry is a line of a journal. A header comes first, and again whenever more is known of the server.
+// One without prompts keeps those of the header before.
 type entry struct {
 	Header    *File               `json:"journal,omitempty"`
 	Record    *specdecode.Record  `json:"record,omitempty"`
@@ -30,9 +35,12 @@ type entry struct {
 func (f *File) apply(e entry) {
 	switch {
 	case e.Header != nil:
-		records, discarded, levels := f.Records, f.Discarded, f.Levels
+		earlier := *f
 		*f = *e.Header
-		f.Records, f.Discarded, f.Levels = records, discarded, levels
+		f.Records, f.Discarded, f.Levels = earlier.Records, earlier.Discarded, earlier.Levels
+		if f.Prompts == nil {
+			f.Prompts = earlier.Prompts
+		}
 	case e.Record != nil:
 		f.Records = append(f.Records, *e.Record)
 	case e.Discarded != nil:
@@ -43,21 +51,23 @@ func (f *File) apply(e entry) {
 }
 
 // decodeJournal also says how many bytes are whole lines: a crash can tear the last.
-func decodeJournal(data []byte) (f *File, whole int, err error) {
+func decodeJournal(in *input) (f *File, whole int64, err error) {
 	f = &File{}
-	whole = bytes.LastIndexByte(data, '\n') + 1
-	number := 0
-	for line := range bytes.Lines(data[:whole]) {
-		number++
-		var e entry
-		err := json.Unmarshal(line, &e)
+	for number := 1; ; number++ {
+		text := &line{from: in.Reader}
+		d := newDecoder(text, in.most.value)
+		e := d.entry()
+		err := d.end()
+		if _, failed := io.Copy(io.Discard, text); failed != nil || !text.ended {
+			f.Status = Partial
+			return f, whole, failed
+		}
 		f.apply(e)
 		if err != nil {
 			return f, 0, fmt.Errorf("line %d of the journal is damaged: %w", number, err)
 		}
+		whole += text.size
 	}
-	f.Status = Partial
-	return f, whole, nil
 }
 
 // Journal keeps a run's finished work on disk until the run is complete.
@@ -69,6 +79,10 @@ type Journal struct {
 	out  string
 	file *os.File
 	lock *flock.Flock
+
+	// What the journal holds already, and so need not be written again.
+	prompts   []prompts.Prompt
+	histories histories
 }
 
 // OpenJournal claims the journal of the result file out. Unless resume is set, it refuses one
@@ -76,7 +90,7 @@ type Journal struct {
 func OpenJournal(out string, resume bool) (*Journal, error) {
 	path := out + JournalSuffix
 	// The lock is a file of its own because Windows would bar even us from a locked file.
-	j := &Journal{File: &File{}, out: out, lock: flock.New(path + ".lock")}
+	j := &Journal{File: &File{}, out: out, lock: flock.New(path + ".lock"), histories: histories{}}
 	locked, err := j.lock.TryLock()
 	if err != nil {
 		return nil, cannotWrite(out, err)
@@ -99,26 +113,42 @@ func cannotWrite(path string, err error) error {
 	return fmt.Errorf("cannot write %s: %w", path, err)
 }
 
+// readJournal gives an empty file if there is no journal.
+func readJournal(path string) (f *File, whole int64, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return &File{}, 0, nil
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	defer file.Close()
+	in := newInput(file, defaultLimits)
+	if !strings.HasPrefix(journalMark, in.start(len(journalMark))) {
+		return nil, 0, fmt.Errorf("%s is in the way and is not a journal: move it, or choose another --out", path)
+	}
+	if f, whole, err = decodeJournal(in); err == nil && !f.empty() {
+		f, err = f.prepare(nil)
+	}
+	if err != nil {
+		return nil, 0, fmt.Errorf("%s: %w", path, err)
+	}
+	return f, whole, nil
+}
+
 func (j *Journal) open(path string, resume bool) error {
-	data, err := readAll(path)
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	if start := data[:min(len(data), len(journalMark))]; !bytes.HasPrefix([]byte(journalMark), start) {
-		return fmt.Errorf("%s is in the way and is not a journal: move it, or choose another --out", path)
-	}
-	earlier, whole, err := decodeJournal(data)
-	if err == nil && !earlier.empty() {
-		_, err = Decode(data)
-	}
+	earlier, whole, err := readJournal(path)
 	switch {
 	case err != nil:
-		return fmt.Errorf("%s: %w", path, err)
+		return err
 	// A gate is not resumed: as with its result, the next takes its place.
 	case earlier.empty(), earlier.Gate != nil && !resume:
 		whole = 0
 	case resume:
-		j.File = earlier
+		j.File, j.prompts = earlier, earlier.Prompts
+		for _, r := range earlier.Records {
+			j.histories.add(r)
+		}
 	case earlier.Kind == KindLoad:
 		return fmt.Errorf("%s holds %s of an unfinished load test: move or delete it, or choose another --out",
 			path, specdecode.Plural(len(earlier.Levels), "level"))
@@ -140,7 +170,7 @@ func (j *Journal) open(path string, resume bool) error {
 	if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, mode); err != nil {
 		return cannotWrite(path, err)
 	}
-	if err = j.file.Truncate(int64(whole)); err == nil {
+	if err = j.file.Truncate(whole); err == nil {
 		_, err = j.file.Seek(0, io.SeekEnd)
 	}
 	return err
@@ -158,7 +188,30 @@ func (j *Journal) Empty() bool { return j.File.empty() }
 func (j *Journal) SetHeader(header File) error {
 	header.Records, header.Discarded, header.Levels = nil, nil, nil
 	header.SchemaVersion, header.Status, header.Path = SchemaVersion, Partial, j.out
-	return j.append(entry{Header: &header})
+	unwritten := header.Prompts
+	if reflect.DeepEqual(unwritten, j.prompts) {
+		unwritten = nil
+	}
+	if err := encodeHeader(j.file, header, unwritten); err != nil {
+		return cannotWrite(j.Path(), err)
+	}
+	j.File.apply(entry{Header: &header})
+	j.prompts = j.File.Prompts
+	return nil
+}
+
+// encodeHeader writes a header's line, with list in place of its prompts.
+func encodeHeader(w io.Writer, header File, list []prompts.Prompt) error {
+	header.Prompts = nil
+	text, err := json.Marshal(entry{Header: &header})
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w)
+	_, _ = out.Write(bytes.TrimSuffix(text, []byte("}}"))) // Flush reports write errors
+	err = encodeList(out, oneLine, "prompts", list, nil)
+	_, _ = out.WriteString("}}\n")
+	return errors.Join(err, out.Flush())
 }
 
 // AddRecord stores a finished request.
@@ -171,8 +224,12 @@ func (j *Journal) AddDiscarded(a specdecode.Attempt) error { return j.append(ent
 func (j *Journal) AddLevel(l specdecode.Level) error { return j.append(entry{Level: &l}) }
 
 func (j *Journal) append(e entry) error {
-	err := json.NewEncoder(j.file).Encode(e)
-	if err == nil && e.Header == nil {
+	stored := e
+	if e.Record != nil {
+		stored.Record = new(j.histories.shorten(*e.Record))
+	}
+	err := json.NewEncoder(j.file).Encode(stored)
+	if err == nil {
 		err = j.file.Sync()
 	}
 	if err != nil {

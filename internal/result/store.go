@@ -3,30 +3,28 @@ package result
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"speceval/prompts"
 	"speceval/specdecode"
 	"speceval/specdecode/structured"
 )
 
-// MaxFileBytes is the size of the largest result file that is read.
-const MaxFileBytes = 1 << 30
-
 // Open reads a result file, a journal or a file of the Python script's, and summarizes it.
-func Open(path string) (*File, error) {
-	data, err := readAll(path)
+func Open(path string) (*File, error) { return open(path, defaultLimits) }
+
+func open(path string, most limits) (*File, error) {
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	f, err := Decode(data)
+	defer file.Close()
+	f, err := newInput(file, most).decode()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -34,35 +32,31 @@ func Open(path string) (*File, error) {
 	return f, nil
 }
 
-func readAll(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	tooLarge := fmt.Errorf("%s: a result file may have at most %d MiB", path, MaxFileBytes>>20)
-	if info, err := file.Stat(); err == nil && info.Size() > MaxFileBytes {
-		return nil, tooLarge
-	}
-	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(text, MaxFileBytes+1))
-	if len(data) > MaxFileBytes {
-		return nil, tooLarge
-	}
-	return data, err
-}
-
 // Decode is Open for the bytes of a file.
 func Decode(data []byte) (*File, error) {
+	return newInput(bytes.NewReader(data), defaultLimits).decode()
+}
+
+func (in *input) decode() (*File, error) {
 	f := &File{}
 	var err error
-	if bytes.HasPrefix(data, []byte(journalMark)) {
-		f, _, err = decodeJournal(data)
+	if in.start(len(journalMark)) == journalMark {
+		f, _, err = decodeJournal(in)
 	} else {
-		err = json.Unmarshal(data, f)
+		d := newDecoder(in, in.most.value)
+		d.file(f)
+		err = d.end()
 	}
+	if in.err != nil {
+		return nil, in.err
+	}
+	return f.prepare(err)
+}
+
+// prepare checks and summarizes a file that was decoded with the error err.
+func (f *File) prepare(err error) (*File, error) {
 	// A newer format may not fit our types, so its version is the better explanation.
-	if f != nil && f.SchemaVersion > SchemaVersion {
+	if f.SchemaVersion > SchemaVersion {
 		return nil, fmt.Errorf("its schema_version is %d, and this speceval reads up to %d: upgrade speceval",
 			f.SchemaVersion, SchemaVersion)
 	}
@@ -78,7 +72,7 @@ func Decode(data []byte) (*File, error) {
 			f.Records[i].Flags = specdecode.ReplyFlags(f.Records[i])
 		}
 	}
-	if err := f.check(); err != nil {
+	if err := cmp.Or(f.check(), restoreHistories(f.Records)); err != nil {
 		return nil, err
 	}
 	f.markStructure()
@@ -149,32 +143,41 @@ func (f *File) Encode(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	_, _ = out.Write(bytes.TrimSuffix(text, []byte("\n}"))) // Flush reports write errors
 	err = errors.Join(
-		encodeList(out, "per_request", f.Records),
-		encodeList(out, "levels", f.Levels),
-		encodeList(out, "prompts", f.Prompts))
+		encodeList(out, indented, "per_request", f.Records, histories{}.shorten),
+		encodeList(out, indented, "levels", f.Levels, nil),
+		encodeList(out, indented, "prompts", f.Prompts, nil))
 	_, _ = out.WriteString("\n}\n")
 	return errors.Join(err, out.Flush())
 }
 
-func encodeList[T any](out *bufio.Writer, key string, items []T) error {
+// layout is the white space before a list's key and before each of its items.
+type layout struct{ key, item string }
+
+var indented, oneLine = layout{"\n ", "\n  "}, layout{}
+
+// encodeList holds only one item's text at a time. stored, if it is not nil, gives an item's stored form.
+func encodeList[T any](out *bufio.Writer, space layout, key string, items []T, stored func(T) T) error {
 	if len(items) == 0 {
 		return nil
 	}
-	fmt.Fprintf(out, ",\n %q: [", key)
+	fmt.Fprintf(out, ",%s%q: [", space.key, key)
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	for i := range items {
+	for i, item := range items {
 		line.Reset()
 		if i > 0 {
 			line.WriteByte(',')
 		}
-		line.WriteString("\n  ")
-		if err := encoder.Encode(&items[i]); err != nil {
+		line.WriteString(space.item)
+		if stored != nil {
+			item = stored(item)
+		}
+		if err := encoder.Encode(&item); err != nil {
 			return err
 		}
 		_, _ = out.Write(line.Bytes()[:line.Len()-1])
 	}
-	_, _ = out.WriteString("\n ]")
+	_, _ = out.WriteString(space.key + "]")
 	return nil
 }
