@@ -1,6 +1,7 @@
 package specdecode
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -18,6 +19,10 @@ type Load struct {
 type Level struct {
 	Load
 
+	// Unfinished is set if the level broke off. Its figures are of the replies that had ended, which are the quicker.
+	Unfinished bool `json:"unfinished,omitempty"`
+	Prompts    int  `json:"prompts,omitempty"` // different ones, among the replies
+
 	Completed int            `json:"completed"`
 	Failed    int            `json:"failed"`
 	Failures  map[string]int `json:"failures,omitempty"` // by cause
@@ -32,6 +37,7 @@ type Level struct {
 	OutputTokensPerS *float64  `json:"output_tokens_per_s,omitempty"` // the whole server
 	Tokens           int       `json:"tokens"`
 	Figures                    // TokensPerS is one stream's
+	CI               Intervals `json:"ci,omitzero"`
 
 	LatencyMS    *stats.Distribution `json:"latency_ms,omitempty"`
 	FirstTokenMS *stats.Distribution `json:"ttft_ms,omitempty"`     // takes the key of Figures.TTFTMS
@@ -56,19 +62,26 @@ func (l Load) Name() string {
 	return Plural(l.Concurrency, "stream")
 }
 
+// Compare orders loads from the lightest.
+func (l Load) Compare(other Load) int {
+	return cmp.Or(cmp.Compare(l.Rate, other.Rate), cmp.Compare(l.Concurrency, other.Concurrency))
+}
+
 // Summarize fills in the figures that follow from the level's records, counters and times.
 func (l *Level) Summarize() {
-	summary := Summarize(l.Records)
-	l.Completed = summary.Requests
-	l.Tokens, l.Figures = summary.Tokens, summary.Figures
+	summary := Summarize(l.Records, l.Batches()...)
+	l.Completed, l.Prompts = summary.Requests, summary.Prompts
+	l.Tokens, l.Figures, l.CI = summary.Tokens, summary.Figures, summary.CI
 	l.DurationS = l.Ended.Sub(l.Started).Seconds()
-	l.RequestsPerS = quotient(float64(l.Completed), l.DurationS)
-	l.OutputTokensPerS = quotient(float64(l.Tokens), l.DurationS)
-	if l.Work != nil {
+	if !l.Unfinished && !l.Remembered() {
+		l.RequestsPerS = quotient(float64(l.Completed), l.DurationS)
+		l.OutputTokensPerS = quotient(float64(l.Tokens), l.DurationS)
+	}
+	if l.Work != nil && !l.Remembered() {
 		l.useCounters(l.Work.Figures())
 	}
 
-	l.Categories = SummarizeCategories(l.Records)
+	l.Categories = SummarizeCategories(l.Records, l.Batches()...)
 
 	distribution := func(f Ratio, scale float64) *stats.Distribution {
 		values := make([]float64, 0, len(l.Records))
@@ -98,16 +111,30 @@ func (l *Level) Summarize() {
 	l.OutputTokens = distribution(func(r *Record) (float64, float64) { return float64(r.Tokens), 1 }, 1)
 }
 
+// Batches is the level as the one batch that it is, or nil if it has no counters.
+func (l *Level) Batches() []Batch {
+	if l.Work == nil {
+		return nil
+	}
+	return []Batch{{Requests: len(l.Records), Steps: l.Work.Steps, Spec: l.Work.Spec}}
+}
+
+// Remembered reports whether the drafter knew some of the replies already, which flatters the whole level.
+func (l *Level) Remembered() bool {
+	return slices.ContainsFunc(l.Records, func(r Record) bool { return r.Has(DrafterRemembers) })
+}
+
 // useCounters prefers the server's counts for the whole level to what single replies showed.
 func (l *Level) useCounters(counted Figures) {
 	if counted.Tau != nil {
 		l.Tau, l.AcceptRate, l.DraftLength = counted.Tau, counted.AcceptRate, counted.DraftLength
-		l.maxCoverage = counted.maxCoverage
+		l.maxCoverage, l.Drafts = counted.maxCoverage, counted.Drafts
 		if counted.AcceptPerPos != nil {
 			l.AcceptPerPos, l.AcceptPerPosConditional = counted.AcceptPerPos, counted.AcceptPerPosConditional
 		}
 	}
 	if counted.TokensPerStep != nil {
 		l.TokensPerStep, l.StepMS, l.DraftCoverage = counted.TokensPerStep, counted.StepMS, counted.DraftCoverage
+		l.CI.StepMS = nil // it was of the client's clock
 	}
 }

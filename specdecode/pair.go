@@ -23,7 +23,8 @@ type Pairing struct {
 }
 
 // PairRecords matches records by prompt content, turn and repeat. Where either run has no prompt hashes
-// it goes by category and id. Pairs keep the baseline's order and categories.
+// it goes by category and id. Pairs keep the baseline's order and categories. A reply that the drafter remembered
+// is in none.
 func PairRecords(baseline, candidate []Record) Pairing {
 	unhashed := func(r Record) bool { return r.PromptHash == "" }
 	p := Pairing{byID: slices.ContainsFunc(baseline, unhashed) || slices.ContainsFunc(candidate, unhashed)}
@@ -44,13 +45,13 @@ func PairRecords(baseline, candidate []Record) Pairing {
 		}
 		free := map[requestKey][]int{}
 		for j := range candidate {
-			if !taken[j] {
+			if !taken[j] && !candidate[j].Has(DrafterRemembers) {
 				k := key(&candidate[j])
 				free[k] = append(free[k], j)
 			}
 		}
 		for i := 0; i < len(baseline) && len(free) > 0; i++ {
-			if k := key(&baseline[i]); partner[i] < 0 && len(free[k]) > 0 {
+			if k := key(&baseline[i]); partner[i] < 0 && len(free[k]) > 0 && !baseline[i].Has(DrafterRemembers) {
 				partner[i], free[k] = free[k][0], free[k][1:]
 				taken[partner[i]] = true
 			}
@@ -79,7 +80,7 @@ func (p Pairing) identify(r *Record) PromptKey {
 func (p Pairing) unlisted(records []Record, listed map[PromptKey]bool) []string {
 	var names []string
 	for i := range records {
-		if prompt := p.identify(&records[i]); !listed[prompt] {
+		if prompt := p.identify(&records[i]); !listed[prompt] && !records[i].Has(DrafterRemembers) {
 			names = append(names, records[i].Name())
 			listed[prompt] = true
 		}
@@ -144,9 +145,7 @@ func (p Pair) onlyOneHas(code Code) bool {
 }
 
 // Undisturbed reports whether both timings are the servers' own.
-func (p Pair) Undisturbed() bool {
-	return !p.Baseline.Has(ForeignTraffic) && !p.Candidate.Has(ForeignTraffic)
-}
+func (p Pair) Undisturbed() bool { return p.Baseline.Timed() && p.Candidate.Timed() }
 
 // Timed keeps the pairs whose timings can be compared.
 func (p Pairing) Timed() Pairing {
@@ -172,7 +171,7 @@ func (p Pairing) Warnings() Warnings {
 	add(BlankOutput, "gave no text in only one of the runs: those replies are in no ratio",
 		func(one Pair) bool { return one.onlyOneHas(BlankOutput) })
 	add(ForeignTraffic, "overlapped another client's requests: those timings are in no ratio",
-		func(one Pair) bool { return !one.Undisturbed() })
+		func(one Pair) bool { return one.Baseline.Has(ForeignTraffic) || one.Candidate.Has(ForeignTraffic) })
 	return warnings
 }
 

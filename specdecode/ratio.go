@@ -29,8 +29,13 @@ func KnownInAny(f Ratio, records []Record) bool {
 	return slices.ContainsFunc(records, func(r Record) bool { return f.Known(&r) })
 }
 
-// TokensPerSecond includes the wait for the first token.
-func TokensPerSecond(r *Record) (float64, float64) { return float64(r.Tokens), r.Seconds }
+// TokensPerSecond includes the wait for the first token. A request in a batch has no speed of its own.
+func TokensPerSecond(r *Record) (float64, float64) {
+	if r.Batch > 0 {
+		return 0, 0
+	}
+	return float64(r.Tokens), r.Seconds
+}
 
 // DecodeTokensPerSecond is the speed after the first chunk.
 func DecodeTokensPerSecond(r *Record) (float64, float64) {
@@ -50,7 +55,7 @@ func FirstTokenMS(r *Record) (float64, float64) {
 
 // Tau is the tokens that a step with a draft gives: 1 + accepted/drafts.
 func Tau(r *Record) (float64, float64) {
-	if r.Spec == nil || r.Spec.Drafts == nil {
+	if !r.countsDrafts() {
 		return 0, 0
 	}
 	return float64(*r.Spec.Drafts + r.Spec.Accepted), float64(*r.Spec.Drafts)
@@ -72,7 +77,7 @@ func acceptRate(r *Record) (float64, float64) {
 }
 
 func draftLength(r *Record) (float64, float64) {
-	if r.Spec == nil || r.Spec.Drafts == nil {
+	if !r.countsDrafts() {
 		return 0, 0
 	}
 	return float64(r.Spec.DraftTokens), float64(*r.Spec.Drafts)
@@ -107,7 +112,7 @@ func StepMS(r *Record) (float64, float64) {
 // maxDraftCoverage is an upper bound on draftCoverage that needs no step count: each token that is not an
 // accepted draft took a step.
 func maxDraftCoverage(r *Record) (float64, float64) {
-	if r.Spec == nil || r.Spec.Drafts == nil {
+	if !r.countsDrafts() {
 		return 0, 0
 	}
 	decoded := *cmp.Or(r.DecodeTokens, new(r.Tokens-1))
@@ -115,7 +120,7 @@ func maxDraftCoverage(r *Record) (float64, float64) {
 }
 
 func draftCoverage(r *Record) (float64, float64) {
-	if r.Spec == nil || r.Spec.Drafts == nil || r.Steps == nil {
+	if !r.countsDrafts() || r.Steps == nil {
 		return 0, 0
 	}
 	return float64(*r.Spec.Drafts), float64(*r.Steps)

@@ -35,6 +35,7 @@ type Record struct {
 
 	Turn       int      `json:"turn,omitempty"`        // from 0
 	Repeat     int      `json:"repeat,omitempty"`      // from 0
+	Batch      int      `json:"batch,omitempty"`       // from 1; 0 if it ran alone, or in a load test
 	PromptHash string   `json:"prompt_hash,omitempty"` // of the whole prompt, so the same for each turn
 	History    []string `json:"history,omitempty"`     // the answers that were sent as earlier turns
 
@@ -144,6 +145,17 @@ func (r Record) Name() string {
 
 // Drafted reports whether any draft token was proposed.
 func (r Record) Drafted() bool { return r.Spec != nil && r.Spec.DraftTokens > 0 }
+
+func (r *Record) countsDrafts() bool { return r.Spec != nil && r.Spec.Drafts != nil }
+
+// Timed reports whether the request had the server as its schedule meant it to, so that its timings compare.
+func (r Record) Timed() bool { return r.Batch == 0 && !r.Has(ForeignTraffic) }
+
+// DropTimings leaves only Seconds, which every record has.
+func (r *Record) DropTimings() {
+	r.WaitSeconds, r.TTFTSeconds, r.DecodeSeconds, r.DecodeTokens, r.StepsUntimed = nil, nil, nil, nil, false
+	r.Flags = slices.DeleteFunc(r.Flags, func(c Code) bool { return c == BufferedStream })
+}
 
 // Degenerate reports whether the reply is a loop or a blank, whose acceptance says nothing about a drafter.
 func (r Record) Degenerate() bool { return r.Has(LoopingOutput) || r.Has(BlankOutput) }

@@ -52,11 +52,12 @@ type Setup struct {
 	Model string
 	Server
 	Speculation Speculation
+	Name        string // the user's, if any
 }
 
 // NewSetup joins what a server says of itself with what it was seen to do.
 func NewSetup(model string, server Server, records []Record, levels []Level) Setup {
-	return Setup{model, server, speculates(server.Speculating, records, levels)}
+	return Setup{Model: model, Server: server, Speculation: speculates(server.Speculating, records, levels)}
 }
 
 // speculates believes drafts first, then the server's word, and then steps that gave several tokens.
@@ -98,8 +99,12 @@ const (
 	OfConfiguration
 	// Strictly makes it a difference that only one of the set-ups reveals an aspect.
 	Strictly
+	// OfName is the user's names for two drafters. It is apart from the rest, since a name may stand for a night.
+	OfName
 
 	OfAnything = Strictly - 1
+	// OfAllButK is what runs must share to lie on one curve over the draft length.
+	OfAllButK = OfEngine | OfModel | OfDrafter | OfName
 )
 
 // Difference is something that two measurements do not share.
@@ -134,6 +139,7 @@ func (s Setup) Difference(other Setup, aspects Aspects) *Difference {
 		{OfDraftLength, Difference{"k", s.draftLengthText(), other.draftLengthText()}},
 		{OfDrafter, Difference{"method", s.Method, other.Method}},
 		{OfDrafter, Difference{"draft model", s.DraftModel, other.DraftModel}},
+		{OfName, s.nameDifference(other)},
 		{OfConfiguration, Difference{"configuration's fingerprint", s.Fingerprint, other.Fingerprint}},
 		{OfConfiguration, s.probeDifference(other.Server)},
 	} {
@@ -147,6 +153,25 @@ func (s Setup) Difference(other Setup, aspects Aspects) *Difference {
 
 // draftLengthText is empty for an unknown k.
 func (s Server) draftLengthText() string { return strings.TrimPrefix(strconv.Itoa(s.K), "0") }
+
+var lengthInName = regexp.MustCompile(`(?i)[\W_]*(?:k[\W_]*)?(\d+)\)?`)
+
+// nameDifference takes "eagle k=3" and "eagle k=6" for one drafter.
+func (s Setup) nameDifference(other Setup) Difference {
+	drafter := func(s Setup) string {
+		found := lengthInName.FindAllStringSubmatchIndex(s.Name, -1)
+		for _, at := range slices.Backward(found) {
+			if s.Name[at[2]:at[3]] == s.draftLengthText() {
+				return s.Name[:at[0]] + s.Name[at[1]:]
+			}
+		}
+		return s.Name
+	}
+	if s.Speculation != SpeculationOn || other.Speculation != SpeculationOn || drafter(s) == drafter(other) {
+		return Difference{}
+	}
+	return Difference{"name", s.Name, other.Name}
+}
 
 // probeDifference compares the warm-ups whose replies are identical, which one drafter drafts alike.
 func (s Server) probeDifference(other Server) Difference {

@@ -22,7 +22,7 @@ type Band struct {
 
 // splitOf pools a ratio of tokens to steps. It is unknown if the part has no steps.
 func (prompts PromptGroups) splitOf(f Ratio) (split Split, known bool) {
-	value, interval := prompts.figure(f, prompts.perStep())
+	value, interval := prompts.figure(f, tokensOfAStep(prompts.positions(nil)))
 	if value == nil {
 		return Split{}, false
 	}
@@ -127,9 +127,10 @@ func ReasoningAndAnswer(records []Record) (reasoning, answer Split, known bool) 
 
 // LengthShares gives the share of verify steps that accepted exactly 0, 1, 2... drafts, with
 // intervals where there are two prompts or more.
-func LengthShares(records []Record) ([]float64, []stats.Interval) {
+func LengthShares(records []Record, batches ...Batch) ([]float64, []stats.Interval) {
 	prompts := ByPrompt(records)
-	return prompts.curve(prompts.positions()+1, func(length int) Ratio {
+	pooled := prompts.pools(batches)
+	return prompts.curve(pooled, prompts.positions(pooled)+1, func(length int) Ratio {
 		return func(r *Record) (float64, float64) {
 			if r.Spec == nil || !r.Spec.HasPositions() {
 				return 0, 0

@@ -1,7 +1,9 @@
 package specdecode
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"speceval/specdecode/stats"
 )
@@ -12,6 +14,7 @@ type Figures struct {
 	DecodeTokensPerS *float64 `json:"decode_tokens_per_s,omitempty"`
 	TTFTMS           *float64 `json:"ttft_ms,omitempty"`
 	Tau              *float64 `json:"tau,omitempty"`
+	Drafts           int      `json:"drafts,omitempty"` // the verify steps that tau rests on
 	// TauMeanOfRequests is the one mean of ratios; some papers report it.
 	TauMeanOfRequests *float64 `json:"tau_mean_of_requests,omitempty"`
 	AcceptRate        *float64 `json:"accept_rate,omitempty"`
@@ -49,6 +52,8 @@ type Summary struct {
 	Prompts  int `json:"prompts"` // the sample size: turns and repeats of a prompt are one
 	Requests int `json:"requests"`
 	Tokens   int `json:"tokens"`
+	// TimedPrompts is how many of Prompts the timings rest on. It is absent where no request was in a batch.
+	TimedPrompts *int `json:"timed_prompts,omitempty"`
 	Figures
 	StepsSource Source    `json:"steps_source,omitempty"` // the least certain among the records
 	CI          Intervals `json:"ci"`
@@ -57,11 +62,13 @@ type Summary struct {
 // PromptGroups has the records of each prompt.
 type PromptGroups [][]*Record
 
-// ByPrompt gathers records into samples.
+// ByPrompt gathers records into samples. A reply that the drafter remembered is in none.
 func ByPrompt(records []Record) PromptGroups {
-	pointers := make([]*Record, len(records))
+	pointers := make([]*Record, 0, len(records))
 	for i := range records {
-		pointers[i] = &records[i]
+		if !records[i].Has(DrafterRemembers) {
+			pointers = append(pointers, &records[i])
+		}
 	}
 	return stats.GroupBy(pointers, (*Record).PromptKey)
 }
@@ -89,10 +96,22 @@ func (prompts PromptGroups) figure(f Ratio, bounds possible) (*float64, *stats.I
 	return &e.Value, e.Interval().Within(min(bounds[0], e.Value), max(bounds[1], e.Value))
 }
 
+// counted is figure for what a server counts, which it may have done for a whole batch at once.
+func (prompts PromptGroups) counted(pooled pools, f Ratio, bounds possible) (*float64, *stats.Interval) {
+	f, spreadKnown := pooled.spread(f)
+	value, interval := prompts.figure(f, bounds)
+	if !spreadKnown {
+		return value, nil
+	}
+	return value, interval
+}
+
 // curve gives a figure for each position, up to the first that is unknown.
-func (prompts PromptGroups) curve(positions int, at func(int) Ratio) (values []float64, intervals []stats.Interval) {
+func (prompts PromptGroups) curve(
+	pooled pools, positions int, at func(int) Ratio,
+) (values []float64, intervals []stats.Interval) {
 	for position := range positions {
-		value, interval := prompts.figure(at(position), aShare)
+		value, interval := prompts.counted(pooled, at(position), aShare)
 		if value == nil {
 			break
 		}
@@ -104,9 +123,11 @@ func (prompts PromptGroups) curve(positions int, at func(int) Ratio) (values []f
 	return values, intervals
 }
 
-// Summarize computes every figure that the records support.
-func Summarize(records []Record) Summary {
+// Summarize computes every figure that the records support, with the counts of those batches that are wholly
+// among them.
+func Summarize(records []Record, batches ...Batch) Summary {
 	prompts := ByPrompt(records)
+	pooled := prompts.pools(batches)
 	s := Summary{Prompts: len(prompts), Requests: len(records)}
 	for i := range records {
 		r := &records[i]
@@ -115,36 +136,57 @@ func Summarize(records []Record) Summary {
 			s.StepsSource = r.StepsSource
 		}
 	}
-	positions, perStep := prompts.positions(), prompts.perStep()
+	if slices.ContainsFunc(records, func(r Record) bool { return r.Batch > 0 }) {
+		batched := func(own []*Record) bool {
+			return !slices.ContainsFunc(own, func(r *Record) bool { return r.Batch == 0 })
+		}
+		s.TimedPrompts = new(len(slices.DeleteFunc(slices.Clone(prompts), batched)))
+	}
+	positions := prompts.positions(pooled)
+	perStep := tokensOfAStep(positions)
 	s.TokensPerS, s.CI.TokensPerS = prompts.figure(TokensPerSecond, positive)
 	s.DecodeTokensPerS, s.CI.DecodeTokensPerS = prompts.figure(DecodeTokensPerSecond, positive)
 	s.TTFTMS, s.CI.TTFTMS = prompts.figure(FirstTokenMS, positive)
-	s.Tau, s.CI.Tau = prompts.figure(Tau, perStep)
-	s.TauMeanOfRequests, s.CI.TauMeanOfRequests = prompts.figure(tauOfRequest, perStep)
-	s.AcceptRate, s.CI.AcceptRate = prompts.figure(acceptRate, aShare)
-	s.DraftLength, _ = prompts.figure(draftLength, positive)
-	s.TokensPerStep, s.CI.TokensPerStep = prompts.figure(TokensPerStep, perStep)
+	s.Tau, s.CI.Tau = prompts.counted(pooled, Tau, perStep)
+	tau, _ := pooled.spread(Tau)
+	_, drafts := tau.Over(slices.Concat(prompts...))
+	s.Drafts = int(math.Round(drafts))
+	if !slices.ContainsFunc(
+		records,
+		func(r Record) bool { return (r.Batch > 0 || pooled != nil) && !r.countsDrafts() },
+	) {
+		s.TauMeanOfRequests, s.CI.TauMeanOfRequests = prompts.figure(tauOfRequest, perStep)
+	}
+	s.AcceptRate, s.CI.AcceptRate = prompts.counted(pooled, acceptRate, aShare)
+	s.DraftLength, _ = prompts.counted(pooled, draftLength, positive)
+	s.TokensPerStep, s.CI.TokensPerStep = prompts.counted(pooled, TokensPerStep, perStep)
 	s.StepMS, s.CI.StepMS = prompts.figure(StepMS, positive)
-	s.DraftCoverage, s.CI.DraftCoverage = prompts.figure(draftCoverage, aShare)
+	s.DraftCoverage, s.CI.DraftCoverage = prompts.counted(pooled, draftCoverage, aShare)
+	if slices.ContainsFunc(pooled, func(p pool) bool { return !p.members[0].countsDrafts() }) {
+		s.CI.DraftCoverage = nil // no trace shows how it varies
+	}
 	s.ValidStructuredShare, _ = prompts.figure(validStructure, aShare)
-	s.maxCoverage, _ = prompts.figure(maxDraftCoverage, aShare)
-	s.AcceptPerPos, s.CI.AcceptPerPos = prompts.curve(positions, func(i int) Ratio { return acceptedAt(i, 0) })
+	s.maxCoverage, _ = prompts.counted(pooled, maxDraftCoverage, aShare)
+	s.AcceptPerPos, s.CI.AcceptPerPos = prompts.curve(pooled, positions, func(i int) Ratio { return acceptedAt(i, 0) })
 	conditional := func(i int) Ratio { return acceptedAt(i, i) }
-	s.AcceptPerPosConditional, s.CI.AcceptPerPosConditional = prompts.curve(positions, conditional)
+	s.AcceptPerPosConditional, s.CI.AcceptPerPosConditional = prompts.curve(pooled, positions, conditional)
 	return s
 }
 
 // SummarizeCategories gives each category's summary by its name.
-func SummarizeCategories(records []Record) map[string]Summary {
+func SummarizeCategories(records []Record, batches ...Batch) map[string]Summary {
 	summaries := map[string]Summary{}
 	for _, group := range ByCategory(records) {
-		summaries[group[0].Category] = Summarize(group)
+		summaries[group[0].Category] = Summarize(group, batches...)
 	}
 	return summaries
 }
 
 // positions is how many draft positions the longest of the records' lists has.
-func (prompts PromptGroups) positions() (count int) {
+func (prompts PromptGroups) positions(pooled pools) (count int) {
+	for _, p := range pooled {
+		count = max(count, len(cmp.Or(p.total.Spec, &Counts{}).AcceptedPerPos))
+	}
 	for _, records := range prompts {
 		for _, r := range records {
 			if r.Spec != nil {
@@ -155,9 +197,9 @@ func (prompts PromptGroups) positions() (count int) {
 	return count
 }
 
-// perStep is how many tokens a step can give.
-func (prompts PromptGroups) perStep() possible {
-	if positions := prompts.positions(); positions > 0 {
+// tokensOfAStep is how many tokens a step can give. positions is 0 if unknown.
+func tokensOfAStep(positions int) possible {
+	if positions > 0 {
 		return possible{1, float64(1 + positions)}
 	}
 	return possible{1, math.Inf(1)}

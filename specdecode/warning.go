@@ -1,6 +1,7 @@
 package specdecode
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,6 +28,12 @@ const (
 	PrefixCache       Code = "prefix_cache"        // the engine's cache cannot be kept out of the timings
 	LossyAcceptance   Code = "lossy_acceptance"    // the server is set to fake or loosen acceptance
 	UnevenDraftLength Code = "uneven_draft_length" // tree or adaptive drafting
+
+	FewDrafts              Code = "few_drafts"
+	MergedChunks           Code = "merged_chunks"
+	AcceptanceChanged      Code = "acceptance_changed"
+	DrafterRemembers       Code = "drafter_remembers"
+	BatchAcceptanceDiffers Code = "batch_acceptance_differs"
 
 	CorruptOutput           Code = "corrupt_output"
 	InvalidStructuredOutput Code = "invalid_structured_output"
@@ -60,6 +67,13 @@ const minDraftCoverage = 0.9
 // NoDraftAccepted reports whether drafts were made, and all in vain.
 func (f Figures) NoDraftAccepted() bool { return f.AcceptRate != nil && *f.AcceptRate == 0 }
 
+// TauIsThin reports whether tau rests on a handful of the steps.
+func (f Figures) TauIsThin() bool {
+	const fewest = 20
+	coverage := cmp.Or(f.DraftCoverage, f.maxCoverage)
+	return 0 < f.Drafts && f.Drafts < fewest && coverage != nil && *coverage < minDraftCoverage
+}
+
 // FigureWarnings says where figures mean less than they seem to. k is 0 if unknown.
 func FigureWarnings(f Figures, k int) []Warning {
 	var warnings Warnings
@@ -75,6 +89,9 @@ func FigureWarnings(f Figures, k int) []Warning {
 	}
 	if f.DraftCoverage != nil && *f.DraftCoverage == 0 {
 		warnings.Addf(LowDraftCoverage, "no step had a draft, so there is no tau")
+	}
+	if f.TauIsThin() {
+		warnings.Addf(FewDrafts, "tau rests on only %s, which is too little to go by", Plural(f.Drafts, "draft"))
 	}
 	if f.NoDraftAccepted() {
 		warnings.Addf(NothingAccepted, "no draft token was accepted: check that the drafter was made for this model")
@@ -97,7 +114,10 @@ func RecordWarnings(records []Record, discarded []Attempt) []Warning {
 		{BlankOutput, "gave no text: check the model and its chat template"},
 		{InvalidStructuredOutput, "gave a tool call or an answer that does not fit its schema"},
 		{BufferedStream, "arrived in a burst, so their steps cannot be timed: " +
-			"a proxy is buffering, or the server is overloaded"},
+			"a proxy is buffering or replaying stored replies, or the server is overloaded"},
+		{MergedChunks, "have no step trace, because the server merged steps into one chunk, in them or in their " +
+			"batch. On vLLM, --stream-interval 1, no tool-call parser, a higher --api-server-count or fewer " +
+			"streams keep the traces, and --per-request-spec-decode-metrics summary each request's counts"},
 	} {
 		var names []string
 		for i := range records {

@@ -112,11 +112,14 @@ func flatten(flat map[string]string, key string, value any) {
 func (w Workload) promptDifference(other Workload, want Likeness) string {
 	const selectionFlags = "--prompts, --categories, --per-cat, --offset and --system"
 	same := func(a, b Record) bool { return a.PromptKey() == b.PromptKey() && a.Name() == b.Name() }
+	shared := min(len(w.Prompts), len(other.Prompts))
 	switch {
 	case want == Identical && !slices.EqualFunc(w.Prompts, other.Prompts, same):
 		return "the prompts are not the same (see " + selectionFlags + ")"
 	// Made-up prompts are fitted to each server's tokenizer, and a redacted load test lists none.
 	case w.Load && (w.Arrivals.SyntheticPromptTokens > 0 || w.Prompts == nil || other.Prompts == nil):
+		return ""
+	case w.Load && slices.EqualFunc(w.Prompts[:shared], other.Prompts[:shared], same): // heavier levels get further
 		return ""
 	}
 	var differences []string

@@ -9,6 +9,7 @@ import (
 
 	"speceval/internal/report"
 	"speceval/internal/result"
+	"speceval/specdecode"
 	"speceval/specdecode/advise"
 )
 
@@ -23,7 +24,8 @@ func adviseCommand(con *console) *cli.Command {
 
    speceval advise --baseline plain.json k3.json   # speedup at each k, and the best
    speceval advise --baseline plain.json k2.json k6.json   # surer, from more step times
-   speceval advise k3.json   # tokens per step and the break-even step cost`,
+   speceval advise k3.json   # tokens per step and the break-even step cost
+   speceval advise --baseline load-plain.json load-k3.json   # a k for each level of load`,
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "baseline", Destination: &baselines, TakesFile: true,
 				Usage: "result `FILE` of the same model without speculation"},
@@ -39,6 +41,15 @@ func adviseCommand(con *console) *cli.Command {
 			}
 			runs := result.Runs(files)
 			n := len(baselines.Value())
+			if slices.ContainsFunc(runs, func(run specdecode.Run) bool { return run.Workload.Load }) {
+				levels, err := advise.Levels(runs[:n], runs[n:])
+				if err != nil {
+					return err
+				}
+				advice := report.NewLoadAdvice(levels, files)
+				con.warn(advice.Warnings)
+				return con.print(advice, asJSON)
+			}
 			advice, err := advise.Runs(runs[:n], runs[n:])
 			if err != nil {
 				return err

@@ -217,8 +217,8 @@ func TestAdviseRefusals(t *testing.T) {
 	runCLI(t, "advise").expect(t, exitUsage, "advise needs a run")
 	runCLI(t, "advise", plain).expect(t, exitUsage, "none of these runs speculates")
 	runCLI(t, "advise", "--baseline", k1, k1).expect(t, exitUsage, "k1.json: it speculates, and a baseline must not")
-	runCLI(t, "advise", saveEdited(t, "load.json", madeUpLoad(3, map[int]float64{1: 50}))).
-		expect(t, exitUsage, "it is a load test")
+	runCLI(t, "advise", plain, saveEdited(t, "load.json", madeUpLoad(3, map[int]float64{1: 50}))).
+		expect(t, exitUsage, "made by `run` and the second by `load`")
 }
 
 // BenchmarkAdvise reads a run and its baseline, each of 880 replies of 1,024 tokens, and advises.

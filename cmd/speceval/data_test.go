@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"encoding/xml"
 	"io"
 	"net/http"
@@ -221,4 +222,17 @@ func TestOddCategoryNamesStayTextInSVG(t *testing.T) {
 	if err := xml.Unmarshal([]byte(svg), new(struct{})); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestABaselineWithSortedKeysIsNotReplayed(t *testing.T) {
+	inGateFolder(t)
+	s := serveToyWith(t, drafting)
+	s.run(t, "--prompts", putFile(t, "p.jsonl",
+		`{"prompt":"Rain?","tools":[{"type":"function","function":{"name":"weather","description":"By town."}}]}`))
+	var file map[string]any
+	if err := json.Unmarshal([]byte(contentOf(t, "r.json")), &file); err != nil {
+		t.Fatal(err)
+	}
+	runCLI(t, "gate", "--baseline", putFile(t, "sorted.json", asJSON(file)), "--target", s.URL).
+		expect(t, exitUsage, "keys in another order")
 }

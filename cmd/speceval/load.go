@@ -19,6 +19,7 @@ import (
 
 type loadOptions struct {
 	server                 serverOptions
+	baseline               baselineOptions
 	prompts                promptOptions
 	request                requestOptions
 	schedule               scheduleOptions
@@ -46,7 +47,7 @@ func loadCommand(con *console) *cli.Command {
 				Usage: "made-up prompts, as `prompt_tokens=512,output_tokens=128`"},
 			&cli.BoolFlag{Name: "show-replies", Destination: &o.showReplies, Usage: "print and store the replies"},
 			outFlag(&o.out),
-		}),
+		}, o.baseline.flags("level by level")),
 		Action: action(con, o.run),
 	}
 }
@@ -60,23 +61,19 @@ func (o *loadOptions) run(ctx context.Context, call invocation) error {
 	if spec.Load.Levels, err = o.schedule.levels(call, &spec.Settings); err != nil {
 		return err
 	}
-	address, err := o.server.address(call)
+	spec.Targets, err = o.baseline.targets(call, o.server, outputPath(call, o.out))
 	if err := cmp.Or(o.addPrompts(&spec, call), err); err != nil {
 		return err
 	}
 	spec.Inputs = append(spec.Inputs, o.server.caCert)
-	spec.Targets = []experiment.Target{{Address: address, Out: outputPath(call, o.out)}}
 	measured, err := call.measure(ctx, spec)
 	if err != nil {
 		return err
 	}
-	call.warn(measured.Candidate().Warnings)
-	fmt.Fprintln(call.err)
-	call.printTables(report.LoadTables(measured.Candidate()))
-	return nil
+	return printMeasured(call.console, measured.Files, report.LoadTables(measured.Candidate())...)
 }
 
-// addPrompts gives a Spec the prompts that every level will reach, or none if they are to be made up.
+// addPrompts gives a Spec the prompts that the levels can reach, or none if they are to be made up.
 func (o *loadOptions) addPrompts(spec *experiment.Spec, call invocation) error {
 	sources := []string{"synthetic", "prompt", "prompts", "categories", "per-cat", "offset"}
 	for i, source := range sources[:2] {
@@ -96,12 +93,11 @@ func (o *loadOptions) addPrompts(spec *experiment.Spec, call invocation) error {
 		return nil
 	}
 	err := o.prompts.addTo(spec, call)
-	// A level that sent other prompts than the rest would seem to change acceptance.
-	reached := len(spec.Prompts)
+	reach := 0 // if each level is to have prompts of its own
 	for _, level := range spec.Load.Levels {
-		reached = min(reached, cmp.Or(level.MaxRequests, reached))
+		reach += cmp.Or(level.MaxRequests, len(spec.Prompts))
 	}
-	spec.Prompts = prompts.Interleave(spec.Prompts)[:reached]
+	spec.Prompts = prompts.Interleave(spec.Prompts)[:min(reach, len(spec.Prompts))]
 	return err
 }
 

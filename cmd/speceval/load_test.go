@@ -123,13 +123,20 @@ func TestLoadSyntheticLengths(t *testing.T) {
 
 func TestLoadAcceptanceByLevel(t *testing.T) {
 	t.Chdir(t.TempDir())
-	want := serveToyWith(t, drafting).run(t, "--per-cat", "4").Overall
+	serial := serveToyWith(t, drafting).run(t, "--per-cat", "4")
+	want := serial.Overall
 	for _, stats := range []bool{false, true} {
-		_, f := serveToyWith(t, toy.Config{K: 3, ResponseStats: stats}).load(t, "--concurrency 1,5 --max-tokens 40")
+		_, f := serveToyWith(t, toy.Config{K: 3, ResponseStats: stats}).
+			load(t, "--concurrency 1,5 --max-requests 16 --max-tokens 40")
 		for _, l := range f.Levels {
 			if *l.Tau != *want.Tau || *l.TokensPerStep != *want.TokensPerStep ||
 				asJSON(l.AcceptPerPos) != asJSON(want.AcceptPerPos) || (l.Categories["code"].Tau != nil) != stats {
 				t.Errorf("statistics %v, %s: got %s and %s", stats, l.Name(), asJSON(l.Figures), asJSON(l.Categories))
+			}
+			code := l.Categories["code"]
+			if *code.TokensPerStep != *serial.Categories["code"].TokensPerStep || code.CI.TokensPerStep == nil ||
+				math.Abs(l.CI.Tau.HalfWidth()/want.CI.Tau.HalfWidth()-1) > 0.1 {
+				t.Errorf("statistics %v, %s: got %s and %s", stats, l.Name(), asJSON(l.CI), asJSON(code))
 			}
 		}
 	}
@@ -189,10 +196,10 @@ func TestLoadKeepsFinishedLevels(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		s := serveToyWith(t, drafting)
 		s.onChat = func(n int, _ http.ResponseWriter, _ *http.Request) bool {
-			if n == 20 && dies {
+			if n == 22 && dies {
 				s.Listener.Close()
 				s.CloseClientConnections()
-			} else if n == 20 {
+			} else if n == 22 {
 				interrupt()
 			}
 			return false
@@ -201,8 +208,13 @@ func TestLoadKeepsFinishedLevels(t *testing.T) {
 		args := s.loadArgs("--concurrency 1,2,3 --max-requests 8 --max-tokens 8")
 		code := execute(ctx, args, nil, io.Discard, &stderr)
 		interrupt()
-		outcome{code, "", stderr.String()}.expect(t, exitFailed, "l.json.partial has the 2 levels")
-		runCLI(t, "report", "l.json.partial").expect(t, 0, "UNFINISHED", "2 streams")
+		outcome{code, "", stderr.String()}.expect(t, exitFailed, "l.json.partial has the 2 levels that finished, and")
+		runCLI(t, "report", "l.json.partial").expect(t, 0, "2 streams", "3 streams (UNFINISHED)")
+		runCLI(t, "compare", "l.json.partial", "l.json.partial").expect(t, 0, "only the 2 in both")
+		if l := opened(t, "l.json.partial").Levels[2]; !l.Unfinished || l.Completed < 3 || l.OutputTokensPerS != nil ||
+			(len(l.Discarded) > 0) != dies {
+			t.Errorf("dies %v: got %s", dies, asJSON(l))
+		}
 	}
 }
 

@@ -13,11 +13,14 @@ import (
 	"speceval/specdecode"
 )
 
-// progress shows a bar on a terminal, and in a log a line for each request of a run.
+// progress shows a bar on a terminal, and in a log a line for each request that is alone, or else one now and then.
 type progress struct {
 	*console
 	showReplies      bool
+	stage            string
 	done, total      int
+	doneBefore       int // the stage began
+	began, logged    time.Time
 	drafts, accepted int // the candidate's
 }
 
@@ -35,9 +38,9 @@ func (p *progress) show(e experiment.Event) {
 	case e.Request != nil:
 		p.request(e.Target, *e.Request)
 	case e.Level != nil:
-		p.level(*e.Level)
-	case e.Ticks > 0:
-		p.advance(e.Ticks)
+		p.level(e.Target, *e.Level)
+	case e.Ticks != 0:
+		p.tick(e.Ticks)
 	case e.Note != "":
 		p.note(e.Note)
 	}
@@ -45,7 +48,8 @@ func (p *progress) show(e experiment.Event) {
 
 func (p *progress) begin(stage string, done, total int) {
 	p.clearBar()
-	p.done, p.total = done, total
+	p.stage, p.done, p.doneBefore, p.total = stage, done, done, total
+	p.began, p.logged = time.Now(), time.Now()
 	if !p.err.isTerminal() || done == total {
 		return
 	}
@@ -56,9 +60,9 @@ func (p *progress) begin(stage string, done, total int) {
 }
 
 func (p *progress) request(target string, r specdecode.Record) {
-	p.done++
 	if p.bar == nil {
-		fmt.Fprintf(p.err, "[%d/%d] %s\n", p.done, p.total, strings.TrimSpace(target+" "+report.RequestLine(r)))
+		p.advance(1)
+		p.log(strings.TrimSpace(target + " " + report.RequestLine(r)))
 		return
 	}
 	if target != baselineName && r.Spec != nil && r.Spec.Drafts != nil {
@@ -72,18 +76,36 @@ func (p *progress) request(target string, r specdecode.Record) {
 	p.advance(1)
 }
 
-func (p *progress) level(l specdecode.Level) {
+func (p *progress) tick(n int) {
+	const logEvery = 10 * time.Second
+	p.advance(n)
+	if p.bar == nil && p.total > 0 && time.Since(p.logged) >= logEvery {
+		p.log(p.stage)
+	}
+}
+
+// log adds the time that the stage has left, at its pace so far.
+func (p *progress) log(text string) {
+	p.logged = time.Now()
+	if done := p.done - p.doneBefore; done > 0 && p.done < p.total {
+		left := time.Since(p.began) / time.Duration(done) * time.Duration(p.total-p.done)
+		text += fmt.Sprintf("; %s left", left.Truncate(time.Second)+time.Second)
+	}
+	fmt.Fprintf(p.err, "[%d/%d] %s\n", p.done, p.total, text)
+}
+
+func (p *progress) level(target string, l specdecode.Level) {
 	p.clearBar()
-	p.note(fmt.Sprintf("%s: %d completed, %d failed, %.1f tokens/s",
-		l.Name(), l.Completed, l.Failed, *l.OutputTokensPerS))
+	p.note(fmt.Sprintf("%s %s: %d completed, %d failed, %.1f tokens/s",
+		target, l.Name(), l.Completed, l.Failed, float64(l.Tokens)/l.DurationS))
 	for i := 0; p.showReplies && i < len(l.Records); i++ {
 		fmt.Fprintf(p.out, "--- reply %d, %s\n%s\n\n", i+1, report.RequestLine(l.Records[i]), l.Records[i].Output())
 	}
 }
 
 func (p *progress) advance(n int) {
-	if p.bar != nil {
-		_ = p.bar.Add(n) // a bar that cannot be drawn stops no run
+	if p.done += n; p.bar != nil {
+		_ = p.bar.Set(p.done - p.doneBefore) // a bar that cannot be drawn stops no run
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,18 +19,15 @@ import (
 	"speceval/specdecode"
 )
 
-const (
-	baselineGroup = "Second server:"
-	baselineName  = "baseline"
-)
-
 type runOptions struct {
-	server, baseline serverOptions
-	prompts          promptOptions
-	request          requestOptions
-	push             pushOptions
-	out, baselineOut string
-	resume           bool
+	server             serverOptions
+	baseline           baselineOptions
+	concurrency, timed int
+	prompts            promptOptions
+	request            requestOptions
+	push               pushOptions
+	out                string
+	resume             bool
 }
 
 func runCommand(con *console) *cli.Command {
@@ -43,6 +40,7 @@ func runCommand(con *console) *cli.Command {
 
    speceval run
    speceval run --port 8001 --per-cat 20 --out baseline.json
+   speceval run --per-cat all --concurrency 32
    speceval run --prompts spec-bench.jsonl --baseline-target localhost:8001`,
 		Flags: slices.Concat(o.server.flags(), o.prompts.flags(perCategory), o.request.flags(), []cli.Flag{
 			&cli.IntFlag{Category: requestGroup, Name: "repeats", Destination: &o.request.settings.Repeats, Value: 1,
@@ -51,19 +49,11 @@ func runCommand(con *console) *cli.Command {
 				Usage: "store close rival tokens, so that compare and gate can class forks"},
 			outFlag(&o.out), o.push.flag(),
 			&cli.BoolFlag{Name: "resume", Destination: &o.resume, Usage: "finish the run that is in OUT.partial"},
-			&cli.StringFlag{Category: baselineGroup, Name: "baseline-target", Destination: &o.baseline.target,
-				Usage: "also measure the server at `URL`, prompt by prompt, and compare"},
-			&cli.StringFlag{Category: baselineGroup, Name: "baseline-out", Destination: &o.baselineOut, TakesFile: true,
-				Usage: "its result `FILE`", DefaultText: "OUT with -baseline"},
-			&cli.StringFlag{Category: baselineGroup, Name: "baseline-model", Destination: &o.baseline.model,
-				Usage: "its model's `NAME`", DefaultText: "the served one"},
-			&cli.StringFlag{Category: baselineGroup, Name: "baseline-api-key", Destination: &o.baseline.apiKey,
-				EnvVars: []string{"SPECEVAL_BASELINE_API_KEY"}, Usage: "its `KEY`"},
-			&cli.StringSliceFlag{Category: baselineGroup, Name: "baseline-header", Destination: &o.baseline.headers,
-				Usage: "its extra `\"Name: value\"`"},
-			&cli.StringSliceFlag{Category: baselineGroup, Name: "baseline-metrics-url",
-				Destination: &o.baseline.metricsURLs, Usage: "its metrics `URL`, or none"},
-		}),
+			&cli.IntFlag{Category: scheduleGroup, Name: "concurrency", Destination: &o.concurrency, Value: 1,
+				Usage: "send `N` at once, after the timed prompts: the same acceptance, much sooner"},
+			&cli.IntFlag{Category: scheduleGroup, Name: "timed", Destination: &o.timed, Value: experiment.DefaultTimed,
+				Usage: "with --concurrency, first send `N` prompts of each category alone, for the timings"},
+		}, o.baseline.flags("prompt by prompt")),
 		Action: action(con, o.run),
 	}
 }
@@ -88,8 +78,15 @@ func (o *runOptions) spec(call invocation) (experiment.Spec, error) {
 	const mostRepeats = 10000
 	spec, err := o.request.spec(call)
 	err = cmp.Or(err, inRange(call, "repeats", spec.Settings.Repeats, 1, mostRepeats), o.push.open(call, o.server))
-	if err != nil {
+	err = cmp.Or(err, inRange(call, "concurrency", o.concurrency, 1, bench.MaxInFlight),
+		inRange(call, "timed", o.timed, 1, math.MaxInt32))
+	switch {
+	case err != nil:
 		return spec, err
+	case o.concurrency > 1:
+		spec.Settings.Concurrency, spec.Settings.Timed = o.concurrency, o.timed
+	case call.gave("timed") && !call.gave("concurrency"):
+		return spec, errors.New("--timed needs --concurrency: without it, every prompt is timed")
 	}
 	if o.resume && o.out == "" {
 		return spec, errors.New("--resume needs the --out of the unfinished run")
@@ -99,46 +96,25 @@ func (o *runOptions) spec(call invocation) (experiment.Spec, error) {
 	if err := o.prompts.addTo(&spec, call); err != nil {
 		return spec, err
 	}
-	address, err := o.server.address(call)
-	if err != nil {
-		return spec, err
-	}
-	if !call.gave("baseline-target") {
-		flag := call.firstGiven("baseline-out", "baseline-model", "baseline-header", "baseline-metrics-url")
-		if flag != "" {
-			return spec, fmt.Errorf("--%s needs --baseline-target", flag)
-		}
-		spec.Targets = []experiment.Target{{Address: address, Out: o.out}}
-		return spec, nil
-	}
-	if filepath.Clean(o.baselineOut) == filepath.Clean(o.out) {
-		return spec, errors.New("--out and --baseline-out name the same file")
-	}
-	baseline, err := o.baseline.beside(o.server, "baseline-target", "baseline-").address(call)
-	spec.Targets = inTurn(baseline, address, o.baselineOut, o.out)
+	spec.Targets, err = o.baseline.targets(call, o.server, o.out)
 	return spec, err
 }
 
-// inTurn names two servers. The baseline's file is beside the candidate's, unless it is given.
-func inTurn(baseline, candidate bench.Address, baselineOut, out string) []experiment.Target {
-	if baselineOut == "" && out != "" {
-		baselineOut = result.BaselinePath(out)
-	}
-	return []experiment.Target{
-		{Address: baseline, Name: baselineName, Out: baselineOut},
-		{Address: candidate, Name: "candidate", Out: out},
-	}
+// printRun ends in the candidate's RESULT line.
+func printRun(con *console, files []*result.File) error {
+	candidate := files[len(files)-1]
+	err := printMeasured(con, files, report.RunTable(candidate))
+	fmt.Fprintf(con.out, "\n%s\n", candidate.Line())
+	return err
 }
 
-// printRun shows the last file, compared with the first if there are two, and ends in its RESULT line.
-func printRun(con *console, files []*result.File) (err error) {
-	candidate := files[len(files)-1]
-	tables := []report.Table{report.RunTable(candidate)}
-	warnings := candidate.Warnings
+// printMeasured shows the last file's tables, and compares it with the first if there are two.
+func printMeasured(con *console, files []*result.File, tables ...report.Table) (err error) {
+	warnings := files[len(files)-1].Warnings
 	if len(files) > 1 {
 		var comparison report.Comparison
 		if comparison, err = compareFiles(files); err == nil {
-			tables[0].Notes = nil // the comparison has the better sentence
+			tables[len(tables)-1].Notes = nil // the comparison has the better sentence
 			tables = append(tables, comparison.Tables()...)
 			// The comparison repeats, under a file's name, the warnings that bear on it.
 			repeated := func(w specdecode.Warning) bool {
@@ -152,6 +128,5 @@ func printRun(con *console, files []*result.File) (err error) {
 	con.warn(warnings)
 	fmt.Fprintln(con.err)
 	con.printTables(tables)
-	fmt.Fprintf(con.out, "\n%s\n", candidate.Line())
 	return err
 }

@@ -141,10 +141,10 @@ func TestRunByDefault(t *testing.T) {
 	if asJSON(body) != template || asJSON(f.Settings.Template) != template {
 		t.Errorf("sent %s and stored %s", asJSON(body), asJSON(f.Settings.Template))
 	}
-	// One scrape to find the metrics, then one on each side of a request and of the output check:
-	// a server without lag is never polled.
+	// One scrape to find the metrics, then one on each side of a request and of the output check: a server without
+	// lag is never polled. One scrape serves two requests, unless the machine pauses between them.
 	scrapes := len(slices.DeleteFunc(s.lookups, func(path string) bool { return path != "/metrics" }))
-	if scrapes != 1+2*26+2 {
+	if scrapes < 1+26+2+2 || scrapes >= 1+2*26+2 {
 		t.Errorf("%d scrapes", scrapes)
 	}
 }

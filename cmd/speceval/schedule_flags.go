@@ -42,7 +42,7 @@ func (o *scheduleOptions) flags() []cli.Flag {
 		&cli.IntFlag{Category: scheduleGroup, Name: "batch-size", Destination: &o.BatchSize, Value: 1,
 			Usage: "with --rate, send `N` at the same moment"},
 		&cli.IntFlag{Category: scheduleGroup, Name: "max-requests", Destination: &o.MaxRequests,
-			Usage: "`N` requests a level", DefaultText: "4 a stream, and at least 16"},
+			Usage: "`N` requests a level; a conversation counts as one", DefaultText: "4 a stream, and at least 16"},
 		&cli.Float64Flag{Category: scheduleGroup, Name: "max-seconds", Destination: &o.MaxSeconds,
 			Usage: "start no request after `N` seconds of a level", DefaultText: "30 with --rate"},
 	}
@@ -95,9 +95,7 @@ func (o *scheduleOptions) levels(call invocation, settings *result.Settings) ([]
 			break
 		}
 		if unlimited {
-			// A multiple of the lightest level's count, so that every level sends each prompt equally often.
-			round := max(defaultRequestsPerStream*int(slices.Min(concurrencies)), defaultLeastRequests)
-			level.MaxRequests = (defaultRequestsPerStream*level.Concurrency + round - 1) / round * round
+			level.MaxRequests = max(defaultRequestsPerStream*level.Concurrency, defaultLeastRequests)
 		} else if level.MaxRequests > 0 && level.MaxRequests < level.Concurrency {
 			return nil, fmt.Errorf("--max-requests %d cannot fill %d streams: raise it, or lower --concurrency",
 				level.MaxRequests, level.Concurrency)

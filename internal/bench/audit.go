@@ -59,6 +59,17 @@ func (a *auditor) snapshot(ctx context.Context) ([]scrape.Snapshot, error) {
 	return now, nil
 }
 
+// opening is the snapshot that a job starts from. If it may reuse one, it takes that which has just closed a clean
+// audit: any work since then shows as another client's, so nothing is lost but a scrape.
+func (a *auditor) opening(ctx context.Context, mayReuse bool) ([]scrape.Snapshot, error) {
+	const fresh = 50 * time.Millisecond
+	settled := a.settled
+	if a.settled = (time.Time{}); mayReuse && time.Since(settled) < fresh {
+		return a.last, nil
+	}
+	return a.snapshot(ctx)
+}
+
 // settle scrapes until the counters account for our usage, and gives their change. It fails if they show more, or
 // never as much. A server without lag is read once.
 func (a *auditor) settle(ctx context.Context, before []scrape.Snapshot, ours usage) (*scrape.Delta, error) {
@@ -85,6 +96,7 @@ func (a *auditor) settle(ctx context.Context, before []scrape.Snapshot, ours usa
 		case !delta.Dialect.LateDrafts || (previous != nil && previous.Equal(delta)):
 			a.rounded = a.rounded || delta.Rounded()
 			a.onlyDrafts = countsOnlyDrafts(delta)
+			a.settled = time.Now()
 			return &delta, nil
 		default:
 			pause = max(pause, 20*time.Millisecond)

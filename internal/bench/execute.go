@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"speceval/internal/client"
@@ -22,11 +21,14 @@ type job struct {
 	Schedule
 	template *client.Template
 	question func(i int) client.Question
+	// followUp, if set, gives what to ask after a reply, in the same stream. The schedule then counts conversations.
+	followUp func(i int, asked client.Question, answer specdecode.Record) (next client.Question, more bool)
 	purpose  purpose
 	// yield takes each request's outcome, one call at a time. An error ends the job.
 	yield func(outcome) error
-	// enough, once it is set, lets the requests in flight finish and sends no more. It may be nil.
-	enough *atomic.Bool
+	// enough, if set, is asked before each arrival, and never beside yield. Once it is true, what is in flight may
+	// finish, and no more is sent.
+	enough func(sent int) bool
 }
 
 // purpose is what a job's replies are for. Only those that are measured need clean counters.
@@ -51,6 +53,7 @@ type outcome struct {
 // span is what happened over a whole job.
 type span struct {
 	started, ended        time.Time
+	sent                  int // arrivals
 	peak, drained, unsent int // requests: the most in flight, running at the time limit, and waiting then
 	lag                   []specdecode.Warning
 	counted               *scrape.Delta // nil unless the counters were proved to be ours alone
@@ -66,15 +69,15 @@ type execution struct {
 
 	mu sync.Mutex
 	span
-	inFlight, sent int
-	used           usage
-	held           func() // finishes a lone request, once its counters are known
+	inFlight int
+	used     usage
+	held     func() // finishes a lone request, once its counters are known
 }
 
 // execute sends every request that speceval makes, whatever the schedule. Its error is the context's or the
 // job's own, or says that the counters could not be read beforehand.
 func (s *Server) execute(ctx context.Context, j job) (span, error) {
-	before, err := s.counters.snapshot(ctx)
+	before, err := s.counters.opening(ctx, j.Alone && j.purpose == measuring)
 	if err != nil {
 		return span{}, err
 	}
@@ -115,7 +118,7 @@ func (x *execution) dispatch(ctx context.Context) {
 		// An arrival from before the time limit may still go just after it, unless others are waiting.
 		mayGo := open.Err() == nil || (x.Rate > 0 && x.unsent == 0)
 		if mayGo && acquire(open, slots) {
-			if x.enough != nil && x.enough.Load() {
+			if x.hasEnough() {
 				break
 			}
 			if x.Rate == 0 {
@@ -124,7 +127,7 @@ func (x *execution) dispatch(ctx context.Context) {
 			x.sent++
 			requests.Go(func() {
 				defer func() { <-slots }()
-				x.send(ctx, i, arrival)
+				x.converse(ctx, i, arrival)
 			})
 			continue
 		}
@@ -153,8 +156,27 @@ func acquire(open context.Context, slots chan<- struct{}) bool {
 	}
 }
 
-func (x *execution) send(ctx context.Context, i int, arrival time.Time) {
-	q := x.question(i)
+func (x *execution) hasEnough() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.enough != nil && x.enough(x.sent)
+}
+
+func (x *execution) pastDeadline() bool { return !x.deadline.IsZero() && time.Now().After(x.deadline) }
+
+// converse sends one arrival's turns, each once the one before has been answered.
+func (x *execution) converse(ctx context.Context, i int, arrival time.Time) {
+	for q, more := x.question(i), true; more; arrival = time.Now() {
+		answer := x.send(ctx, i, q, arrival)
+		if answer == nil || x.followUp == nil || x.pastDeadline() {
+			return
+		}
+		q, more = x.followUp(i, q, *answer)
+	}
+}
+
+// send gives the record of a request that succeeded, unless it was alone.
+func (x *execution) send(ctx context.Context, i int, q client.Question, arrival time.Time) *specdecode.Record {
 	x.mu.Lock()
 	x.inFlight++
 	x.peak = max(x.peak, x.inFlight)
@@ -163,8 +185,13 @@ func (x *execution) send(ctx context.Context, i int, arrival time.Time) {
 	reply, err := x.server.Client.Ask(ctx, x.template, q)
 	if x.Alone && err == nil {
 		x.used.add(reply, true)
-		x.held = func() { x.deliver(x.loneOutcome(ctx, q, reply, arrival)) }
-		return
+		var naming sync.WaitGroup // beside the scrape, so that the server waits for only one of the two
+		naming.Go(func() { x.server.nameTokens(ctx, x.template, reply) })
+		x.held = func() {
+			naming.Wait()
+			x.deliver(x.loneOutcome(q, reply, arrival))
+		}
+		return nil
 	}
 	o := newOutcome(q, arrival, reply, nil, err)
 	o.index = i
@@ -175,17 +202,27 @@ func (x *execution) send(ctx context.Context, i int, arrival time.Time) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.inFlight--
-	if !x.deadline.IsZero() && time.Now().After(x.deadline) {
+	if x.pastDeadline() {
 		x.drained++
 	}
-	if o.err == nil {
-		x.used.add(reply, false)
-	}
 	x.deliver(o)
+	if o.err != nil {
+		return nil
+	}
+	x.used.add(reply, false)
+	return &o.record
+}
+
+// nameTokens has the server spell out a speculating reply's tokens, for its trace.
+func (s *Server) nameTokens(ctx context.Context, t *client.Template, reply *client.Reply) {
+	if t.Traced && s.Setup().Speculation != specdecode.SpeculationOff && reply.Tokens != nil &&
+		reply.StepTokens() != nil {
+		s.Client.NameTokens(ctx, reply)
+	}
 }
 
 // loneOutcome joins a reply with the counters around it.
-func (x *execution) loneOutcome(ctx context.Context, q client.Question, reply *client.Reply, sent time.Time) outcome {
+func (x *execution) loneOutcome(q client.Question, reply *client.Reply, sent time.Time) outcome {
 	err := x.auditErr
 	_, foreign := errors.AsType[foreignError](err)
 	// Beside another client, a reply's own statistics are still exact, and only its timings suffer.
@@ -200,7 +237,7 @@ func (x *execution) loneOutcome(ctx context.Context, q client.Question, reply *c
 		o.record.Flags = append(o.record.Flags, specdecode.ForeignTraffic)
 	}
 	if o.err == nil && x.template.Traced {
-		x.server.Client.Trace(ctx, reply, &o.record)
+		reply.Trace(&o.record)
 	}
 	return o
 }
@@ -234,7 +271,7 @@ func newOutcome(q client.Question, sent time.Time, reply *client.Reply, counted 
 			Message: "the server's figures contradict each other: " + err.Error(),
 		}
 	}
-	return outcome{err: err, failure: &specdecode.Attempt{
+	return outcome{prompt: q.Prompt, err: err, failure: &specdecode.Attempt{
 		ID: q.Prompt.ID, Category: q.Prompt.Category, Turn: len(q.History),
 		Started: sent.UTC().Truncate(time.Millisecond), Code: codeFor(err), Reason: err.Error(),
 	}}

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
 	mathrand "math/rand/v2"
 	"slices"
 
@@ -16,76 +15,123 @@ import (
 	"speceval/scrape"
 	"speceval/specdecode"
 	"speceval/specdecode/stats"
+	"speceval/specdecode/steady"
 )
 
 // A timeout costs minutes, so fewer of them show that a server is dead.
 const timeoutWeight = 8
 
-// Traffic is what a load test sends. Only each prompt's first turn is used.
+// Traffic is what a level of a load test sends.
 type Traffic struct {
 	Prompts     []prompts.Prompt // cycled
+	First       int              // the index of the first to send
 	KeepReplies bool
-	OnDone      func() // after each request, one call at a time
+	// Review may flag the records, before they are summed up.
+	Review func([]specdecode.Record)
+	OnDone func() // after each conversation, one call at a time
 }
 
 // levelTally gathers one level's requests as they end.
 type levelTally struct {
 	Traffic
 	specdecode.Level
-	hashes       []string
+	hashes       map[int]string // by the prompt's index
+	streams      []stream       // one for each record, if there are counters to hold them against
+	audited      bool
 	gaps         stats.Tally // between chunks, in microseconds
 	firstFailure error
 	unanswered   int // failures since the last reply, weighted
 }
 
-// Level measures one load. No request is repeated, and the counters are read only while the server is drained.
-func (d Driver) Level(ctx context.Context, s Schedule, traffic Traffic) (specdecode.Level, error) {
-	t := &levelTally{Traffic: traffic, gaps: stats.Tally{}}
+// Level warms the server for one load and measures it. No request is repeated, and the counters are read only while
+// the server is drained. It also says how many conversations it began. Beside an error, the level is unfinished.
+func (d Driver) Level(ctx context.Context, s Schedule, traffic Traffic) (specdecode.Level, int, error) {
+	t := &levelTally{Traffic: traffic, gaps: stats.Tally{}, hashes: map[int]string{}}
 	t.Level = specdecode.Level{Load: s.Load, Failures: map[string]int{}}
-	for _, p := range traffic.Prompts[:min(len(traffic.Prompts), cmp.Or(s.MaxRequests, math.MaxInt))] {
-		t.hashes = append(t.hashes, p.Hash())
+	j := job{Schedule: s, template: d.Template}
+	j.question = func(i int) client.Question { return d.uncached(t.Traffic.Prompts[t.promptOf(i)]) }
+	j.followUp = func(_ int, q client.Question, answer specdecode.Record) (client.Question, bool) {
+		q.History = continued(answer)
+		return q, answer.Turn < len(q.Prompt.FollowUps)
 	}
-	j := job{Schedule: s, template: d.Template, yield: t.add, question: func(i int) client.Question {
-		return d.uncached(traffic.Prompts[i%len(traffic.Prompts)])
-	}}
-	whole, err := d.execute(ctx, j)
+	j.yield = func(o outcome) error {
+		if endedByUs := errors.Is(o.err, context.Canceled); endedByUs {
+			return o.err
+		}
+		return t.add(o)
+	}
+	measure := func() (span, error) {
+		if err := d.warmLevel(ctx, s); err != nil {
+			return span{}, err
+		}
+		t.audited = len(d.counters.endpoints) > 0
+		return d.execute(ctx, j)
+	}
+	whole, err := measure()
 	if errors.Is(err, scrape.ErrRestarted) {
 		d.Note("the server restarted (server_restarted): warming up again")
 		if err = d.startOver(ctx, false); err == nil {
-			whole, err = d.execute(ctx, j)
+			whole, err = measure()
 		}
 	}
-	if err != nil {
-		return t.Level, err
+	switch {
+	case len(t.Records) == 0 && err == nil:
+		err = fmt.Errorf("at %s, every request failed; the first because %w", s.Name(), t.firstFailure)
+	case err == nil:
+		if err = d.account(ctx, t, whole); err != nil {
+			err = fmt.Errorf("at %s: %w", s.Name(), err)
+		}
 	}
-	if len(t.Records) == 0 {
-		return t.Level, fmt.Errorf("at %s, every request failed; the first because %w", s.Name(), t.firstFailure)
+	t.Unfinished = err != nil
+	t.sumUp(whole, d.Setup())
+	return t.Level, whole.sent, err
+}
+
+func (t *levelTally) promptOf(arrival int) int { return (t.First + arrival) % len(t.Traffic.Prompts) }
+
+func (t *levelTally) sumUp(whole span, setup specdecode.Setup) {
+	if t.Work != nil && t.Work.Steps != nil && *t.Work.Steps > 0 {
+		proveSteps(t.Records, t.streams, t.Work.Steps)
 	}
-	if err := d.account(ctx, t, whole); err != nil {
-		return t.Level, fmt.Errorf("at %s: %w", s.Name(), err)
+	for i := 0; setup.Speculation == specdecode.SpeculationOff && i < len(t.Records); i++ {
+		t.Records[i].StepTokens = nil // a long list of ones
 	}
+	t.Review(t.Records)
 	t.Started, t.Ended = whole.started, whole.ended
 	t.PeakInFlight, t.Drained, t.Unsent = whole.peak, whole.drained, whole.unsent
 	t.StepGapMS = t.gaps.Distribution(1e-3)
 	t.Summarize()
-	t.Warnings = slices.Concat(t.Warnings, whole.lag, specdecode.FigureWarnings(t.Figures, d.Info.K))
+	if t.Failed > 0 {
+		t.Warnings.Addf(specdecode.FailedRequests, "no figure counts the %s that failed; the first because %v",
+			specdecode.Plural(t.Failed, "request"), t.firstFailure)
+	}
+	t.Warnings = slices.Concat(t.Warnings, whole.lag, specdecode.FigureWarnings(t.Figures, setup.K),
+		steady.MemoryWarnings(t.Records))
 	for _, w := range specdecode.RecordWarnings(t.Records, nil) {
 		if w.Code != specdecode.BufferedStream || whole.lag == nil { // a late reader sees bursts too
 			t.Warnings.Add("", w)
 		}
 	}
-	return t.Level, nil
 }
 
 func (t *levelTally) add(o outcome) error {
-	t.OnDone()
+	if o.err != nil || o.record.Turn == len(o.prompt.FollowUps) {
+		t.OnDone()
+	}
 	if o.err != nil {
 		return t.fail(o)
 	}
 	t.unanswered = 0
-	o.record.PromptHash = t.hashes[o.index%len(t.Prompts)]
+	at := t.promptOf(o.index)
+	if t.hashes[at] == "" {
+		t.hashes[at] = t.Traffic.Prompts[at].Hash()
+	}
+	o.record.PromptHash = t.hashes[at]
 	if !t.KeepReplies {
-		o.record.Text, o.record.ToolCalls = "", nil
+		o.record.Text, o.record.ToolCalls, o.record.History = "", nil, nil
+	}
+	if t.audited {
+		t.streams = append(t.streams, streamOf(o.reply))
 	}
 	t.Records = append(t.Records, o.record)
 	chunks := o.reply.Chunks
@@ -124,8 +170,6 @@ func (d Driver) account(ctx context.Context, t *levelTally, whole span) error {
 		if err := d.Client.Ping(ctx); err != nil && !client.Rejected(err) && client.CauseOf(err) != "http_429" {
 			return fmt.Errorf("the server stopped answering: %w", err)
 		}
-		t.Warnings.Addf(specdecode.FailedRequests, "no figure counts the %s that failed; the first because %v",
-			specdecode.Plural(t.Failed, "request"), t.firstFailure)
 	}
 	switch foreign, isForeign := errors.AsType[foreignError](whole.auditErr); {
 	case errors.Is(whole.auditErr, scrape.ErrRestarted):

@@ -1,13 +1,18 @@
 package bench
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"speceval/specdecode"
 )
 
 // supplied is which kinds of figure the server's replies have had so far.
-type supplied struct{ replies, accepted, tau, positions, steps, rivals, decode, buffered bool }
+type supplied struct {
+	replies, accepted, tau, positions, steps, rivals, decode, buffered bool
+	ownCounts                                                          bool // in a response, down to its verify steps
+}
 
 func (seen *supplied) add(r specdecode.Record) {
 	seen.replies = true
@@ -15,6 +20,8 @@ func (seen *supplied) add(r specdecode.Record) {
 	seen.decode = seen.decode || r.DecodeTokens != nil
 	seen.buffered = seen.buffered || r.Has(specdecode.BufferedStream)
 	seen.rivals = seen.rivals || r.Rivals != nil
+	seen.ownCounts = seen.ownCounts ||
+		(r.Spec != nil && r.Spec.Drafts != nil && r.Spec.Source == specdecode.FromResponse)
 	if r.Drafted() {
 		seen.accepted = true
 		seen.tau = seen.tau || r.Spec.Drafts != nil
@@ -58,7 +65,8 @@ func (s *Server) Limits() []specdecode.Warning {
 			"the server reported no drafts, so speculation is off or it does not count them", engine.StatsHint)
 	default:
 		add(specdecode.FigureAbsent,
-			"there is no tau: the server is set to speculate, but reported no drafts", engine.StatsHint)
+			"there is no tau: the server is set to speculate, but reported no drafts",
+			cmp.Or(stopsDrafting(s.Request), engine.StatsHint))
 	}
 	if seen.accepted && !seen.steps {
 		add(specdecode.FigureAbsent,
@@ -87,4 +95,21 @@ func (s *Server) Limits() []specdecode.Warning {
 		add(specdecode.LossyAcceptance, "acceptance is faked or loosened, because the server's "+s.Info.Lossy)
 	}
 	return limits
+}
+
+// stopsDrafting names the setting for which a server may have made no drafts, or is empty.
+func stopsDrafting(r specdecode.Request) string {
+	const advice = "some servers, such as older vLLM, do not draft for a request with %s, so run without it"
+	if r.Logprobs {
+		return fmt.Sprintf(advice, "--logprobs")
+	}
+	if r.FrequencyPenalty != nil && *r.FrequencyPenalty != 0 {
+		return fmt.Sprintf(advice, "--frequency-penalty")
+	}
+	for _, name := range []string{"presence_penalty", "repetition_penalty", "min_p"} {
+		if r.ExtraBody[name] != nil {
+			return fmt.Sprintf(advice, name)
+		}
+	}
+	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"time"
 
 	"speceval/internal/client"
 	"speceval/internal/engine"
@@ -21,7 +22,8 @@ type auditor struct {
 	endpoints []*scrape.Endpoint
 	known     map[url.URL]*scrape.Endpoint
 	last      []scrape.Snapshot
-	absent    error // why there are no endpoints
+	settled   time.Time // when last closed a clean audit, if no job has begun since
+	absent    error     // why there are no endpoints
 
 	rounded, onlyDrafts bool // what is amiss with the page, as audits have shown
 }

@@ -11,20 +11,23 @@ import (
 	"speceval/specdecode"
 )
 
-// Plan is the requests of a run, which are sent one at a time.
+// Plan is the requests of a run.
 type Plan struct {
-	Prompts []prompts.Prompt // in the order of sending
-	Repeats int
+	Alone []prompts.Prompt // sent one at a time, in this order
+	// Rounds follow in batches, at Concurrency. Each is complete before the next begins.
+	Rounds      [][]prompts.Prompt
+	Concurrency int
+	Repeats     int
 	// Replay supplies the earlier turns' answers, so that later turns are asked what that run asked.
 	Replay []specdecode.Record
-	// AfterPrompt is called when all of a prompt's requests are done, and may stop the run.
-	AfterPrompt func() (stop bool)
+	// Enough is asked after each prompt that is alone and after each round, and may stop the run.
+	Enough func() bool
 }
 
-// Requests is how many records a lane has when the plan is complete.
-func (p Plan) Requests() int {
+// Requests is how many records a lane has for some of the plan's prompts.
+func (p Plan) Requests(parts ...[]prompts.Prompt) int {
 	turns := 0
-	for _, prompt := range p.Prompts {
+	for _, prompt := range slices.Concat(parts...) {
 		turns += 1 + len(prompt.FollowUps)
 	}
 	return turns * p.Repeats
@@ -35,7 +38,10 @@ type Lane struct {
 	Driver
 	Done      []specdecode.Record // by an earlier, unfinished run
 	OnRecord  func(specdecode.Record) error
-	OnDiscard func(specdecode.Attempt) error
+	OnBatch   func(specdecode.Batch, []specdecode.Record) error
+	OnDiscard func(...specdecode.Attempt) error
+	// OnProgress is told of each reply in a batch, and with a negative number, of those that were thrown away.
+	OnProgress func(replies int)
 }
 
 type requestKey struct {
@@ -43,74 +49,119 @@ type requestKey struct {
 	turn, repeat int
 }
 
+// conversation is one repeat of a prompt.
+type conversation struct {
+	prompts.Prompt
+	repeat int
+}
+
+func (c conversation) key(turn int) requestKey {
+	return requestKey{c.Category, c.Name(), turn, c.repeat}
+}
+
 type recordIndex map[requestKey]specdecode.Record
 
-func indexRecords(records []specdecode.Record) recordIndex {
-	index := make(recordIndex, len(records))
+func (index recordIndex) add(records ...specdecode.Record) recordIndex {
 	for _, r := range records {
 		index[requestKey{r.Category, r.Name(), r.Turn, r.Repeat}] = r
 	}
 	return index
 }
 
-// Run sends every request to each lane. The lanes take turns to go first, so that drift falls on
-// all alike, and all continue the first lane's conversation.
-func Run(ctx context.Context, plan Plan, lanes ...Lane) error {
-	replay := indexRecords(plan.Replay)
-	done := make([]recordIndex, len(lanes))
-	for i, lane := range lanes {
-		done[i] = indexRecords(lane.Done)
+// Runner carries out a Plan on each lane. All continue the first lane's conversations.
+type Runner struct {
+	plan   Plan
+	replay recordIndex
+	lanes  []*laneState
+}
+
+type laneState struct {
+	Lane
+	done    recordIndex
+	batches int // the highest number so far
+}
+
+// NewRunner takes up what the lanes have done already.
+func NewRunner(plan Plan, lanes ...Lane) *Runner {
+	r := &Runner{plan: plan, replay: recordIndex{}.add(plan.Replay...)}
+	for _, lane := range lanes {
+		state := &laneState{Lane: lane, done: recordIndex{}.add(lane.Done...)}
 		for _, record := range lane.Done {
 			lane.seen.add(record)
+			state.batches = max(state.batches, record.Batch)
+		}
+		r.lanes = append(r.lanes, state)
+	}
+	return r
+}
+
+// history is the answers that come before a turn. previous is the lane's own reply to the turn before it.
+func (r *Runner) history(key requestKey, previous specdecode.Record) []string {
+	for _, index := range []recordIndex{r.replay, r.lanes[0].done} {
+		if asked, ok := index[key]; ok {
+			return asked.History
 		}
 	}
+	if key.turn == 0 {
+		return nil
+	}
+	key.turn--
+	if leading, ok := r.lanes[0].done[key]; ok {
+		previous = leading
+	}
+	return continued(previous)
+}
+
+// continued is the history that follows a reply.
+func continued(r specdecode.Record) []string {
+	_, answer := r.Parts()
+	return append(slices.Clip(r.History), answer)
+}
+
+// SendAlone sends the prompts that are timed, and reports whether the plan has had enough. The lanes take turns to go
+// first, so that drift falls on all alike.
+func (r *Runner) SendAlone(ctx context.Context) (enough bool, err error) {
 	firstLane := map[string]int{} // by category, so that the order alternates within each too
-	for _, prompt := range plan.Prompts {
+	for _, prompt := range r.plan.Alone {
 		if _, seen := firstLane[prompt.Category]; !seen {
 			firstLane[prompt.Category] = len(firstLane)
 		}
-		for repeat := range plan.Repeats {
-			questions := make([]client.Question, len(lanes))
+		for repeat := range r.plan.Repeats {
+			c := conversation{prompt, repeat}
+			questions := make([]client.Question, len(r.lanes))
 			for i := range questions {
 				questions[i] = client.Question{Prompt: prompt, Salt: rand.Text()}
 			}
-			var history []string
 			for turn := range 1 + len(prompt.FollowUps) {
-				key := requestKey{prompt.Category, prompt.Name(), turn, repeat}
-				if earlier, ok := replay[key]; ok {
-					history = earlier.History
-				}
-				for offset := range lanes {
-					i := (firstLane[prompt.Category] + offset) % len(lanes)
-					questions[i].History = history
-					if err := lanes[i].ask(ctx, &questions[i], key, done[i]); err != nil {
-						return err
+				for offset := range r.lanes {
+					i := (firstLane[prompt.Category] + offset) % len(r.lanes)
+					questions[i].History = r.history(c.key(turn), specdecode.Record{})
+					if err := r.lanes[i].ask(ctx, &questions[i], c.key(turn)); err != nil {
+						return false, err
 					}
 				}
 				firstLane[prompt.Category]++
-				_, answer := done[0][key].Parts()
-				history = append(slices.Clip(history), answer)
 			}
 		}
-		if plan.AfterPrompt() {
-			break
+		if r.plan.Enough() {
+			return true, nil
 		}
 	}
-	return nil
+	return false, nil
 }
 
-func (l Lane) ask(ctx context.Context, q *client.Question, key requestKey, done recordIndex) error {
-	if _, ok := done[key]; ok {
+func (l *laneState) ask(ctx context.Context, q *client.Question, key requestKey) error {
+	if _, ok := l.done[key]; ok {
 		return nil
 	}
-	record, err := l.retry(ctx, job{template: l.Template}, q, func(a specdecode.Attempt) error {
-		a.Repeat = key.repeat
-		return l.OnDiscard(a)
+	record, err := l.retry(ctx, job{template: l.Template}, q, func(spoilt ...specdecode.Attempt) error {
+		spoilt[0].Repeat = key.repeat
+		return l.OnDiscard(spoilt...)
 	})
 	if err != nil {
 		return fmt.Errorf("prompt %s: %w", key.id, err)
 	}
 	record.PromptHash, record.Repeat = q.Prompt.Hash(), key.repeat
-	done[key] = record
+	l.done.add(record)
 	return l.OnRecord(record)
 }

@@ -18,14 +18,14 @@ func newRecord(q client.Question, reply *client.Reply, counted *scrape.Delta) sp
 	record := reply.Record()
 	record.ID, record.Category = q.Prompt.ID, q.Prompt.Category
 	record.Turn, record.History = len(q.History), q.History
-	trace := reply.StepTokens()
+	seen := streamOf(reply)
 
 	switch spec := record.Spec; {
 	case spec == nil || spec.Drafts == nil:
 	case reply.Engine.EveryStepDrafts:
 		record.Steps, record.StepsSource = spec.Drafts, specdecode.FromResponse
-	case spec.ExplainsTrace(trace):
-		record.Steps, record.StepsSource = new(len(trace)), specdecode.FromResponse
+	case spec.ExplainsTrace(seen.trace):
+		record.Steps, record.StepsSource = new(len(seen.trace)), specdecode.FromResponse
 	}
 	if counted != nil {
 		addCounters(&record, *counted)
@@ -35,13 +35,7 @@ func newRecord(q client.Question, reply *client.Reply, counted *scrape.Delta) sp
 		*record.Steps+record.Spec.Accepted < decoded {
 		record.Steps, record.StepsSource = nil, "" // too few to have given these tokens, so chunks were merged
 	}
-	switch {
-	case record.Steps == nil:
-	case *record.Steps == len(trace):
-		record.StepTokens = trace
-	case record.DecodeSeconds != nil && len(reply.Chunks) > 0 && *record.Steps != len(reply.Chunks)-1:
-		record.StepsUntimed = record.DecodeTokens == nil || *record.DecodeTokens < record.Tokens-1
-	}
+	seen.reconcile(&record)
 	return record
 }
 
@@ -82,9 +76,8 @@ func stepsFromPasses(passes, smallestBatch int, record *specdecode.Record) *int 
 // adjustForLoad adapts the record of a request that shared the server.
 func adjustForLoad(record *specdecode.Record, reply *client.Reply, arrival time.Time) {
 	record.WaitSeconds = new(max(reply.Started.Sub(arrival), 0).Seconds())
-	record.StepTokens = nil
 	if record.StepsSource == specdecode.FromStream { // a busy server merges steps
-		record.Steps, record.StepsSource = nil, ""
+		record.Steps, record.StepsSource, record.StepTokens = nil, "", nil
 	}
 	if record.Has(specdecode.BufferedStream) { // leaving it out would make the percentiles too low
 		record.TTFTSeconds = new(reply.Chunks[0].At.Seconds())

@@ -14,56 +14,12 @@ import (
 	"speceval/specdecode"
 )
 
-const (
-	attempts = 3
-	// warmupTokens is enough for a server to compile and capture its decode path.
-	warmupTokens = 64
-)
+const attempts = 3
 
 // Driver gets clean measurements from a server: it warms it, repeats what was spoilt, and outlasts a restart.
 type Driver struct {
 	*Server
 	Warmups []prompts.Prompt
-}
-
-// Warm sends the warm-ups, whose figures are not kept.
-func (d Driver) Warm(ctx context.Context) error {
-	request := d.Request
-	if limit := d.Info.MaxModelLen; limit > 0 && request.MaxTokens > limit {
-		return &client.Error{Cause: client.BadSetting, Message: fmt.Sprintf(
-			"--max-tokens %d is above the server's context length of %d", request.MaxTokens, limit)}
-	}
-	request.MaxTokens = min(request.MaxTokens, warmupTokens)
-	discard := func(a specdecode.Attempt) error {
-		d.Note("repeating a warm-up, because " + a.Reason)
-		return nil
-	}
-	for i, p := range d.Warmups {
-		request := request
-		if i == 0 && len(d.Warmups) > 1 {
-			request.Temperature = 0 // only a reply that repeats can show that the drafter is still the same
-		}
-		template, err := d.Client.Template(request, d.Traced)
-		if err != nil {
-			return err
-		}
-		q := &client.Question{Prompt: p, Salt: rand.Text()}
-		if _, err := d.retry(ctx, job{template: template, purpose: warming}, q, discard); err != nil {
-			if _, changed := errors.AsType[ChangedError](err); changed {
-				return err
-			}
-			return fmt.Errorf("warm-up: %w", err)
-		}
-	}
-	if len(d.counters.endpoints) > 0 || !errors.Is(d.counters.absent, scrape.ErrNoCounters) || len(d.Warmups) == 0 {
-		return nil
-	}
-	// Some pages list a counter only once it has counted. The engine stays, so that the requests do.
-	if _, err := d.counters.find(ctx, d.Client); err != nil {
-		return err
-	}
-	d.counters.awaitQuiet(ctx)
-	return d.revise(d.counters.describe)
 }
 
 // askAlone sends one request of a job's kind, once. A failure to read the counters is that request's.
@@ -82,34 +38,51 @@ func (s *Server) askAlone(ctx context.Context, j job, q client.Question) (o outc
 
 // retry repeats a request until it is clean. It gives q a fresh salt for each repeat.
 func (d Driver) retry(
-	ctx context.Context, j job, q *client.Question, discard func(specdecode.Attempt) error,
+	ctx context.Context, j job, q *client.Question, discard discarder,
 ) (specdecode.Record, error) {
 	for attempt := 1; ; attempt++ {
 		o := d.askAlone(ctx, j, *q)
-		_, changed := errors.AsType[ChangedError](o.err)
-		permanent := changed || client.Rejected(o.err) || errors.Is(o.err, scrape.ErrReplicas)
-		if o.err == nil || ctx.Err() != nil || permanent {
+		if o.err == nil || ctx.Err() != nil || isPermanent(o.err) {
 			return o.record, o.err
 		}
 		if attempt == attempts {
-			gaveUp := fmt.Errorf("gave up after %d attempts: %w%s", attempts, o.err, d.remedy(o.err))
-			return o.record, cmp.Or(discard(*o.failure), gaveUp)
+			return o.record, cmp.Or(discard(*o.failure), d.giveUp(o.err))
 		}
-		restarted, err := d.awaitRecovery(ctx, o.err)
-		if restarted {
-			o.failure.Code = specdecode.ServerRestarted
-		}
-		err = cmp.Or(discard(*o.failure), err)
-		// Without counters, a lost connection is the only sign of a restart.
-		lost := client.CauseOf(o.err) == client.Connection && len(d.counters.endpoints) == 0
-		if err == nil && (restarted || lost) {
-			err = d.startOver(ctx, j.purpose == warming)
-		}
-		if err != nil {
+		if err := d.recoverFrom(ctx, o.err, j.purpose, discard, *o.failure); err != nil {
 			return o.record, err
 		}
 		q.Salt = rand.Text()
 	}
+}
+
+// isPermanent reports whether another attempt would fail alike.
+func isPermanent(err error) bool {
+	_, changed := errors.AsType[ChangedError](err)
+	return changed || client.Rejected(err) || errors.Is(err, scrape.ErrReplicas)
+}
+
+func (d Driver) giveUp(err error) error {
+	return fmt.Errorf("gave up after %d attempts: %w%s", attempts, err, d.remedy(err))
+}
+
+// discarder stores attempts that are thrown away.
+type discarder = func(...specdecode.Attempt) error
+
+// recoverFrom discards what an error spoilt, and makes the server ready for another attempt.
+func (d Driver) recoverFrom(
+	ctx context.Context, cause error, during purpose, discard discarder, spoilt ...specdecode.Attempt,
+) error {
+	restarted, err := d.awaitRecovery(ctx, cause)
+	for i := 0; restarted && i < len(spoilt); i++ {
+		spoilt[i].Code = specdecode.ServerRestarted
+	}
+	err = cmp.Or(discard(spoilt...), err)
+	// Without counters, a lost connection is the only sign of a restart.
+	lost := client.CauseOf(cause) == client.Connection && len(d.counters.endpoints) == 0
+	if err == nil && (restarted || lost) {
+		err = d.startOver(ctx, during == warming)
+	}
+	return err
 }
 
 func codeFor(err error) specdecode.Code {
@@ -124,6 +97,8 @@ func codeFor(err error) specdecode.Code {
 
 // remedy is a line of advice for an audit that failed, or is empty.
 func (s *Server) remedy(err error) string {
+	const replicas = "\n  If several replicas or workers are behind this address, give each one's own as a " +
+		"--metrics-url; or pass --metrics-url none"
 	_, lagging := errors.AsType[lagError](err)
 	hint := s.Client.Engine.StatsHint
 	switch code := codeFor(err); {
@@ -131,9 +106,10 @@ func (s *Server) remedy(err error) string {
 		return "\n  Use an idle server, " + hint + ", or pass --metrics-url none"
 	case code == specdecode.ForeignTraffic:
 		return "\n  Use an idle server, or pass --metrics-url none"
-	case lagging || code == specdecode.ServerRestarted:
-		return "\n  If several replicas or workers are behind this address, give each one's own as a --metrics-url; " +
-			"or pass --metrics-url none"
+	case lagging:
+		return "\n  If a gateway replays stored replies, turn its cache off" + replicas
+	case code == specdecode.ServerRestarted:
+		return replicas
 	}
 	return ""
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	mathrand "math/rand/v2"
-	"sync/atomic"
 
 	"speceval/internal/client"
 	"speceval/internal/engine"
@@ -37,7 +36,8 @@ func (s *Server) Sample(ctx context.Context, sampling Sampling) (drafted bool, e
 	const spareRequests = 3
 	var replies, lost int
 	var told, tokens, chunks int // draft tokens by the responses' own account; and what the streams showed
-	j := job{template: template, purpose: inspecting, enough: new(atomic.Bool)}
+	enough := false
+	j := job{template: template, purpose: inspecting, enough: func(int) bool { return enough }}
 	j.Concurrency, j.MaxRequests = sampling.Concurrency, sampling.MaxRequests
 	if sampling.Concurrency == 1 {
 		j.MaxRequests += spareRequests
@@ -69,7 +69,7 @@ func (s *Server) Sample(ctx context.Context, sampling Sampling) (drafted bool, e
 			chunks += len(o.reply.Chunks)
 		}
 		if !sampling.Each(o.reply) || replies == sampling.MaxRequests {
-			j.enough.Store(true)
+			enough = true
 		}
 		return nil
 	}

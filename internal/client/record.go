@@ -15,7 +15,7 @@ import (
 func (r *Reply) Record() specdecode.Record {
 	record := specdecode.Record{
 		Tokens: *r.Tokens, Seconds: max(r.Elapsed, time.Microsecond).Seconds(),
-		Started:   r.Started.UTC().Truncate(time.Millisecond),
+		Started:   r.Started.UTC().Truncate(time.Microsecond),
 		Text:      strings.ToValidUTF8(specdecode.JoinText(r.reasoning.String(), r.answer.String()), "\uFFFD"),
 		ToolCalls: r.ToolCalls, FinishReason: r.FinishReason, PromptTokens: r.PromptTokens, Spec: r.Spec,
 	}
@@ -118,6 +118,8 @@ func (r *Reply) buffered() bool {
 	switch {
 	case span < time.Duration(0.9*r.DecodeSeconds*float64(time.Second))-50*time.Millisecond:
 		return true // the server says that it took longer, by more than the 10% and 50 ms that clocks may differ
+	case r.DecodeSeconds > 0 && span.Seconds() > r.DecodeSeconds/2 && firstBurst < 3:
+		return false // however quick it was, the server agrees
 	case firstBurst >= many, firstBurst >= 3 && 2*shortGaps > gaps:
 		return true
 	case *r.Tokens >= many && span <= quickStep*time.Duration(gaps) && span < start/4:

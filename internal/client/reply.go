@@ -41,7 +41,8 @@ type Reply struct {
 	reasoningTokens   int
 	idCount           int
 	ids               []int
-	firstEvent        []byte // of a traced reply
+	pieces            []string // the text of each of ids
+	firstEvent        []byte   // of a traced reply
 	finishedAt        time.Duration
 }
 

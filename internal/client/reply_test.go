@@ -324,8 +324,18 @@ func FuzzStream(f *testing.F) {
 		if record.StepTokens = reply.StepTokens(); record.StepTokens != nil {
 			record.Steps = new(len(record.StepTokens))
 		}
-		if c.Trace(t.Context(), reply, &record); record.Check() != nil {
+		if reply.Trace(&record); record.Check() != nil {
 			t.Errorf("%+v: %v", record, record.Check())
 		}
 	})
+}
+
+func TestAQuickStreamIsTimedIfTheServerAgrees(t *testing.T) {
+	for serverSeconds, wantTimed := range map[float64]bool{0.0105: true, 0.04: false, 0: false} {
+		reply := replyOf(t, "vllm", slices.Concat(steady(150, 1.5, 8, 1, 0), ending(161, 8)))
+		reply.DecodeSeconds = serverSeconds
+		if r := reply.Record(); (r.DecodeSeconds != nil) != wantTimed || r.Has(specdecode.BufferedStream) == wantTimed {
+			t.Errorf("the server took %v s: got %+v", serverSeconds, r)
+		}
+	}
 }

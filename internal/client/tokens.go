@@ -12,28 +12,32 @@ import (
 	"speceval/specdecode/verify"
 )
 
+// NameTokens asks the server for the text of each token, unless logprobs gave it. It belongs outside anything that
+// is timed.
+func (c *Client) NameTokens(ctx context.Context, reply *Reply) {
+	if reply.Rated == nil {
+		reply.pieces = c.detokenize(ctx, reply.ids)
+	}
+}
+
 // Trace adds where each step and token lies in the record's text, and each token's close rivals.
-// It may call the server, so it belongs outside anything that is timed.
-func (c *Client) Trace(ctx context.Context, reply *Reply, record *specdecode.Record) {
+func (r *Reply) Trace(record *specdecode.Record) {
 	output := record.Output()
-	if reply.reasonedLate || output != reply.reasoning.String()+reply.answer.String() {
+	if r.reasonedLate || output != r.reasoning.String()+r.answer.String() {
 		return
 	}
 	if record.StepTokens != nil {
-		for _, chunk := range reply.Chunks {
+		for _, chunk := range r.Chunks {
 			record.StepBytes = append(record.StepBytes, int(chunk.Bytes))
 		}
 	}
-	var pieces []string
-	for _, token := range reply.Rated {
+	pieces := r.pieces
+	for _, token := range r.Rated {
 		pieces = append(pieces, token.Text)
 	}
-	if pieces == nil && record.StepTokens != nil && record.Spec != nil {
-		pieces = c.detokenize(ctx, reply.ids)
-	}
 	sizes := align(pieces, output)
-	if sizes != nil && reply.Rated != nil {
-		record.Rivals = closeRivals(reply.Rated, sizes)
+	if sizes != nil && r.Rated != nil {
+		record.Rivals = closeRivals(r.Rated, sizes)
 	}
 	if len(sizes) == record.Tokens && record.StepTokens != nil {
 		record.TokenBytes = sizes

@@ -62,6 +62,9 @@ func (e *experiment) checkOutput(ctx context.Context, r *recorder) error {
 	for _, level := range f.Levels {
 		condition.Concurrency = max(condition.Concurrency, level.PeakInFlight)
 	}
+	for _, batch := range f.Batches {
+		condition.Concurrency = max(condition.Concurrency, batch.PeakInFlight)
+	}
 	// Longer replies give a drafter more to go on, and more replies vary more.
 	const shortReply, shortestInBatch = 48, 24
 	budget := checkBudget(f) - probeTokens

@@ -25,6 +25,8 @@ type recorder struct {
 	header  result.File
 	driver  bench.Driver
 	scratch string // a folder to remove, when the user wants no file
+
+	remembers bool // its drafter, in a load test
 }
 
 func newRecorder(target Target, spec Spec, notify func(Event)) (r *recorder, err error) {
@@ -98,10 +100,23 @@ func (r *recorder) addRecord(record specdecode.Record) error {
 	return r.AddRecord(record)
 }
 
-func (r *recorder) addDiscarded(a specdecode.Attempt) error {
-	name := specdecode.Record{ID: a.ID}.Name()
-	r.note(fmt.Sprintf("%s threw away an attempt at %s (%s): %s", r.target.Name, name, a.Code, a.Reason))
-	return r.AddDiscarded(a)
+func (r *recorder) addBatch(batch specdecode.Batch, records []specdecode.Record) error {
+	if err := r.saveServer(); err != nil {
+		return err
+	}
+	return r.AddBatch(batch, records)
+}
+
+func (r *recorder) addDiscarded(spoilt ...specdecode.Attempt) error {
+	if len(spoilt) == 0 {
+		return nil
+	}
+	a, what := spoilt[0], "an attempt at "+specdecode.Record{ID: spoilt[0].ID}.Name()
+	if len(spoilt) > 1 {
+		what += fmt.Sprintf(" and %d more of its batch", len(spoilt)-1)
+	}
+	r.note(fmt.Sprintf("%s threw away %s (%s): %s", r.target.Name, what, a.Code, a.Reason))
+	return r.AddDiscarded(spoilt...)
 }
 
 // explain makes a measurement's error a Failure that says what was kept, unless the Spec was at fault.
@@ -118,11 +133,15 @@ func (r *recorder) explain(err error) error {
 	if r.Empty() || r.Finished || r.scratch != "" {
 		return &Failure{Err: err}
 	}
-	finished := specdecode.Plural(len(r.File.Records), "request")
+	finished, more := specdecode.Plural(len(r.File.Records), "request"), ""
 	if r.File.Kind == result.KindLoad {
 		finished = specdecode.Plural(len(r.File.Levels), "level")
+		if last := r.File.Levels[len(r.File.Levels)-1]; last.Unfinished {
+			finished = specdecode.Plural(len(r.File.Levels)-1, "level")
+			more = fmt.Sprintf(", and %s at %s", specdecode.Plural(last.Completed, "request"), last.Name())
+		}
 	}
-	return &Failure{err, fmt.Sprintf("%s has the %s that finished", r.Path(), finished)}
+	return &Failure{err, fmt.Sprintf("%s has the %s that finished%s", r.Path(), finished, more)}
 }
 
 // finish replaces the result file.

@@ -9,9 +9,7 @@ import (
 	"maps"
 	"slices"
 
-	"speceval/internal/bench"
 	"speceval/internal/result"
-	"speceval/prompts"
 	"speceval/specdecode"
 	"speceval/specdecode/gate"
 )
@@ -36,8 +34,8 @@ func Run(ctx context.Context, spec Spec, notify func(Event)) (Result, error) {
 }
 
 func (e *experiment) run(ctx context.Context) error {
-	if len(e.Targets) == 0 || (e.Load != nil && (len(e.Targets) > 1 || e.Settings.Schedule == nil)) {
-		return errors.New("a Spec needs a target, and a load test exactly one and a schedule")
+	if len(e.Targets) == 0 || (e.Load != nil && e.Settings.Schedule == nil) {
+		return errors.New("a Spec needs a target, and a load test a schedule")
 	}
 	// The files are reserved first, so that a bad path costs no GPU time.
 	for _, target := range e.Targets {
@@ -81,10 +79,9 @@ func (e *experiment) run(ctx context.Context) error {
 
 func (e *experiment) measure(ctx context.Context) (result.Status, error) {
 	if e.Load == nil {
-		return e.sendInTurn(ctx)
+		return e.measureRun(ctx)
 	}
-	r := e.recorders[0]
-	return result.Complete, r.explain(e.sendLevels(ctx, r))
+	return result.Complete, e.measureLoad(ctx)
 }
 
 func (e *experiment) connect(ctx context.Context) error {
@@ -108,8 +105,8 @@ func (e *experiment) connect(ctx context.Context) error {
 			}
 		}
 		baseline, candidate := e.recorders[0].File, e.recorders[1].File
-		// Two servers that take turns are never more than a request apart.
-		if a, b := len(baseline.Records), len(candidate.Records); max(a-b, b-a) > 1 {
+		// Two servers that take turns are never more than a timed request apart.
+		if a, b := countAlone(baseline), countAlone(candidate); max(a-b, b-a) > 1 {
 			return fmt.Errorf("cannot resume: the baseline's journal has %d requests and the candidate's %d, "+
 				"so they would not be measured in turn", a, b)
 		}
@@ -136,88 +133,10 @@ func (e *experiment) connect(ctx context.Context) error {
 	return nil
 }
 
-// sendInTurn measures a run. A gate has its first look before any GPU time is spent, and another after each prompt.
-func (e *experiment) sendInTurn(ctx context.Context) (result.Status, error) {
-	var refusal error
-	decided := func() bool {
-		if e.Gate != nil {
-			e.Judgement, refusal = e.Gate.Look(e.Candidate().Run())
-		}
-		return e.Judgement != nil || refusal != nil
+func countAlone(f *result.File) int {
+	count := len(f.Records)
+	for _, b := range f.Batches {
+		count -= b.Requests
 	}
-	if !decided() {
-		plan := bench.Plan{
-			Prompts: prompts.Interleave(e.Prompts), Repeats: max(e.Settings.Repeats, 1),
-			Replay: e.Replay, AfterPrompt: decided,
-		}
-		if err := e.sendPlan(ctx, plan); err != nil {
-			return "", err
-		}
-	}
-	if e.Gate == nil || refusal != nil {
-		return result.Complete, refusal
-	}
-	status := result.StoppedEarly
-	if e.Judgement == nil {
-		j, err := e.Gate.Judge(e.Candidate().Run())
-		if err != nil {
-			return "", err
-		}
-		status = result.Complete
-		e.Judgement = &j
-	}
-	e.Candidate().Gate = &result.Verdict{Verdict: e.Judgement.Verdict}
-	return status, nil
-}
-
-// sendPlan warms each server that has work left, and sends it the plan's requests.
-func (e *experiment) sendPlan(ctx context.Context, plan bench.Plan) error {
-	var lanes []bench.Lane
-	done := 0
-	for _, r := range e.recorders {
-		done += len(r.File.Records)
-		if len(r.File.Records) < plan.Requests() {
-			if err := r.driver.Warm(ctx); err != nil {
-				return r.explain(err)
-			}
-		}
-		lanes = append(lanes, bench.Lane{
-			Driver: r.driver, Done: r.File.Records, OnRecord: r.addRecord, OnDiscard: r.addDiscarded,
-		})
-	}
-	e.notify(Event{Stage: "measuring", Done: done, Total: plan.Requests() * len(lanes)})
-	return e.recorders[len(lanes)-1].explain(bench.Run(ctx, plan, lanes...))
-}
-
-// sendLevels measures a load test.
-func (e *experiment) sendLevels(ctx context.Context, r *recorder) error {
-	if err := r.driver.Warm(ctx); err != nil {
-		return err
-	}
-	if tokens := e.Settings.Schedule.SyntheticPromptTokens; tokens > 0 {
-		extend := func(p prompts.Prompt) prompts.Prompt { return p.WithSystem(e.Load.System).WithSuffix(e.Load.Suffix) }
-		var err error
-		if r.header.Prompts, err = r.driver.Synthesize(ctx, tokens, extend); err != nil {
-			return err
-		}
-		if err := r.SetHeader(r.header); err != nil {
-			return err
-		}
-	}
-	traffic := bench.Traffic{
-		Prompts: prompts.Interleave(r.header.Prompts), KeepReplies: e.Load.KeepReplies,
-		OnDone: func() { e.notify(Event{Ticks: 1}) },
-	}
-	for _, schedule := range e.Load.Levels {
-		e.notify(Event{Stage: schedule.Name(), Total: cmp.Or(schedule.MaxRequests, -1)})
-		level, err := r.driver.Level(ctx, schedule, traffic)
-		if err != nil {
-			return err
-		}
-		if err := cmp.Or(r.AddLevel(level), r.saveServer()); err != nil {
-			return err
-		}
-		e.notify(Event{Level: &level})
-	}
-	return nil
+	return count
 }

@@ -21,7 +21,7 @@ type Spec struct {
 	// Targets is the server, after its baseline if the two are to be measured in turn.
 	Targets []Target
 
-	Load *Load // nil for a run, which sends one request at a time
+	Load *Load // nil for a run
 	// Replay supplies the earlier turns' answers, so that later turns are asked what that run asked.
 	Replay []specdecode.Record
 	// Gate, if set, judges the run as it goes, and ends it once the answer is clear.
@@ -55,6 +55,9 @@ type Load struct {
 // DefaultPerCategory is how many prompts a run takes from each category, unless it is told otherwise.
 const DefaultPerCategory = 6
 
+// DefaultTimed is how many prompts of each category are sent alone in a run with batches.
+const DefaultTimed = 2
+
 // DefaultSettings is how a server is asked, unless the user says otherwise.
 func DefaultSettings() result.Settings {
 	request := specdecode.Request{MaxTokens: 1024, ReasoningEffort: "low", Stream: true}
@@ -71,6 +74,10 @@ func Like(f *result.File) (Spec, error) {
 		edited := slices.Compact(slices.Concat(p.OnlyCandidate, p.OnlyBaseline))
 		return Spec{}, fmt.Errorf("%s cannot be replayed: its prompts were changed or cut after it was measured (%s)",
 			f.Path, specdecode.ListSome(edited))
+	}
+	if f.KeyOrderLost() {
+		return Spec{}, fmt.Errorf("%s cannot be replayed: it was saved again with its keys in another order, which "+
+			"changes the text that its tools or schemas give the model. Use the file as speceval wrote it", f.Path)
 	}
 	settings := f.Settings
 	settings.Pairing, settings.Labels = "", nil
@@ -101,11 +108,10 @@ type Event struct {
 	Done, Total int
 
 	Request *specdecode.Record // of a run, finished
-	Target  string
+	Level   *specdecode.Level
+	Target  string // of either
 
-	Ticks int // so much more of the stage is done
-
-	Level *specdecode.Level
+	Ticks int // so much more of the stage is done, or less if it is negative
 }
 
 // Failure is a measurement that broke off. Any other error from Run is a fault in the Spec.

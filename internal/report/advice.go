@@ -70,7 +70,6 @@ func (a Advice) summary() string {
 }
 
 func fastest(predictions []advise.Prediction) advise.Prediction {
-
 	return slices.MaxFunc(predictions, func(p, q advise.Prediction) int {
 		return cmp.Compare(*p.Speedup, *q.Speedup)
 	})
@@ -82,7 +81,7 @@ func (a Advice) surerBy() string {
 	switch {
 	case a.BaselineEstimated:
 		return "add a run without speculation as --baseline"
-	case slices.ContainsFunc(a.files[1:], separate):
+	case slices.ContainsFunc(a.files[1:], separate) && a.files[0].Kind == result.KindRun:
 		return "`speceval run --baseline-target` measures it without noise between runs"
 	}
 	return "measure that k, on more prompts"

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"speceval/internal/result"
 	"speceval/specdecode"
 	"speceval/specdecode/advise"
 )
@@ -87,17 +88,21 @@ func (a Advice) categoryTable() Table {
 				row = append(row, figureCell(cmp.Or(p.TokensPerStep, p.Tau), nil, 2))
 			}
 		case c.BestK != nil:
-			best := cmp.Or(c.At(*c.BestK), &advise.Prediction{})
 			overall := cmp.Or(c.At(*a.BestK), &advise.Prediction{})
-			row = append(row, countCell(*c.BestK), figureCell(best.TokensPerStep, best.CI.TokensPerStep, 2),
-				ratioCell(best.Speedup, best.CI.Speedup, 0), textCell(a.ranges(c.PlausibleK)),
-				ratioCell(overall.Speedup, overall.CI.Speedup, 0))
+			row = append(append(row, a.choiceCells(c)...), ratioCell(overall.Speedup, overall.CI.Speedup, 0))
 		}
 		cells := make([]Cell, len(t.Columns)) // a row may have fewer figures than there are columns, or more
 		copy(cells, row)
 		t.addRow(cells...)
 	}
 	return t.withoutEmptyColumns()
+}
+
+// choiceCells is the best k, its tokens per step and speedup, and the others that could be the best.
+func (a Advice) choiceCells(c advise.Choice) []Cell {
+	best := cmp.Or(c.At(*c.BestK), &advise.Prediction{})
+	return []Cell{countCell(*c.BestK), figureCell(best.TokensPerStep, best.CI.TokensPerStep, 2),
+		ratioCell(best.Speedup, best.CI.Speedup, 0), textCell(a.ranges(c.PlausibleK))}
 }
 
 // ranges writes rising draft lengths briefly, as "1 to 4, 6". Lengths that were not tried break no range.
@@ -126,8 +131,11 @@ func (a Advice) ranges(ks []int) string {
 func (a Advice) caveats() []string {
 	var notes []string
 	if a.BestK != nil {
-		notes = append(notes, "Speedup is end to end, over no speculation, for one request at a time; "+
-			"under load the best k is usually smaller. "+
+		whose := "one request at a time; under load the best k is usually smaller. "
+		if a.files[0].Kind == result.KindLoad {
+			whose = "one stream among the others. "
+		}
+		notes = append(notes, "Speedup is end to end, over no speculation, for "+whose+
 			"± is a 95% interval that allows for noise between runs; ~ marks no clear change.")
 	} else if a.Candidates[0].BreakEvenStepMS != nil {
 		notes = append(notes,

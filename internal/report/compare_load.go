@@ -19,6 +19,17 @@ func loadSummary(baseline specdecode.Run, c *compare.Candidate) string {
 		subject = "Speculation"
 	}
 	end := slices.IndexFunc(c.Levels, func(l compare.LevelChange) bool { return l.Name() == c.StopsPayingAt })
+	if end >= 0 && c.Levels[end].Refused() {
+		text := fmt.Sprintf(
+			"No change in speed is claimed at %s, since %s.",
+			c.StopsPayingAt,
+			objections[c.Levels[end].Objection],
+		)
+		if end > 0 {
+			text = fmt.Sprintf("%s pays up to %s. %s", subject, levelOutcome(c.Levels[end-1]), text)
+		}
+		return text
+	}
 	if end < 0 {
 		last := c.Levels[len(c.Levels)-1]
 		return fmt.Sprintf("%s pays at every level measured, up to %s.", subject, levelOutcome(last))
@@ -66,10 +77,18 @@ func (c Comparison) loadTable(candidate *Candidate) Table {
 		return markedCell(ratio, interval, compare.SignificantAtLevel(ratio, interval, noise))
 	}
 	for _, l := range candidate.Levels {
-		t.addRow(textCell(l.Name()), markedCell(l.Speedup, l.CI.Speedup, l.Clear()),
-			cell(l.ThroughputRatio, nil, stats.RunNoise), cell(l.TokensPerStepRatio, l.CI.TokensPerStepRatio, 0),
+		t.addRow(
+			textCell(l.Name()),
+			markedCell(l.Speedup, l.CI.Speedup, l.Clear()),
+			markedCell(
+				l.ThroughputRatio,
+				nil,
+				!l.Refused() && compare.SignificantAtLevel(l.ThroughputRatio, nil, stats.RunNoise),
+			),
+			cell(l.TokensPerStepRatio, l.CI.TokensPerStepRatio, 0),
 			cell(l.StepTimeRatio, l.CI.StepTimeRatio, stats.RunNoise),
-			cell(l.TTFTRatio, l.CI.TTFTRatio, stats.RunNoise))
+			cell(l.TTFTRatio, l.CI.TTFTRatio, stats.RunNoise),
+		)
 	}
 	return t.withoutEmptyColumns()
 }

@@ -14,7 +14,10 @@ import (
 
 func (c *Candidate) legend() string {
 	const legend = "Each figure is candidate over baseline. ± is a paired 95% interval; ~ marks no clear change. "
-	if c.Interleaved {
+	switch {
+	case c.Interleaved && c.Levels != nil:
+		return legend + "The servers took turns at each level, but the intervals still leave out noise over time."
+	case c.Interleaved:
 		return legend + "The servers were measured in turn, so the intervals include noise over time."
 	}
 	return legend + "The runs were separate, so the intervals of timings leave out noise between runs."
@@ -32,7 +35,7 @@ func (c Comparison) title(candidate *Candidate) string {
 func (c Comparison) changeTable(candidate *Candidate) Table {
 	t := Table{
 		Title: c.title(candidate),
-		Columns: slices.Concat([]Column{{Title: "category", Words: true}, {Title: "prompts"}},
+		Columns: slices.Concat([]Column{{Title: "category", Words: true}, {Title: "prompts"}, {Title: "timed"}},
 			causeColumns, []Column{{Title: "tau"}}),
 		Notes: slices.Concat([]string{candidate.legend(), outputsSentence(*candidate.Outputs, c.baseline)},
 			outputNotes(candidate.file.OutputCheck), []string{candidate.Summary}),
@@ -43,7 +46,8 @@ func (c Comparison) changeTable(candidate *Candidate) Table {
 		if candidate.Overall.TokensPerStepRatio == nil {
 			tau = ratioCell(change.TauRatio, change.CI.TauRatio, 0)
 		}
-		label := []Cell{textCell(name), countCell(change.Prompts)}
+		label := []Cell{textCell(name), countCell(change.Prompts),
+			timedCell(change.Prompts, change.TimedPrompts, candidate.Overall.TimedPrompts)}
 		t.addRow(slices.Concat(label, causeCells(candidate.Candidate, change), []Cell{tau})...)
 	}
 	for _, name := range candidate.CategoryNames {

@@ -19,6 +19,10 @@ var objections = map[compare.Objection]string{
 	compare.Drift:            "the machine or the set-up was faster than for a run that drafts less",
 	compare.BrokenReplies:    "more replies looped or were blank",
 	compare.ThinkingDiffers:  "the model reasoned in one run and not in the other",
+	compare.CachedPrompts:    "one run's first tokens came much sooner, as they do when a prefix cache has the prompts",
+	compare.Replayed: "one run's replies came faster than any drafter could make them, and no counter shows that a " +
+		"server made them: a gateway may be replaying stored replies",
+	compare.Remembered: "the drafter remembered replies that it had seen before",
 }
 
 const corruptSummary = "The output is corrupt, so this server is not recommended, whatever its speed."
@@ -34,12 +38,16 @@ func remedy(c *compare.Candidate) string {
 // runSummary says whether the candidate is faster, and why.
 func runSummary(baseline specdecode.Run, c *compare.Candidate) string {
 	o := c.Overall
-	switch c.Objection {
-	case compare.CorruptOutput:
+	switch {
+	case c.Objection == compare.CorruptOutput:
 		return corruptSummary
-	case compare.CorruptBaseline, compare.ThinkingDiffers:
+	case c.Objection == compare.CachedPrompts && o.DecodeSpeedup != nil:
+		return fmt.Sprintf("No change in speed is claimed, since %s. Decoding alone ran at %.2fx. "+
+			"Restart the server before each run, or turn its prefix cache off.",
+			objections[c.Objection], *o.DecodeSpeedup)
+	case c.Objection.Voids():
 		return "No change in speed is claimed, since " + objections[c.Objection] + "."
-	case compare.InvalidStructure:
+	case c.Objection == compare.InvalidStructure:
 		return "Not recommended, whatever its speed: " + c.Structure.Words() + "."
 	}
 	var broken string

@@ -122,6 +122,7 @@ func (s *Study) ByCategory() Table {
 		r.figure("decode_speedup", change.DecodeSpeedup, change.CI.DecodeSpeedup)
 		r.number("valid_structured_share", summary.ValidStructuredShare)
 		r.outputCheck(e)
+		r.count("timed_prompts", cmp.Or(summary.TimedPrompts, &summary.Prompts))
 		t.addTidy(r)
 	}
 	for _, e := range s.Runs {
@@ -143,11 +144,13 @@ func (s *Study) ByCategory() Table {
 	return t
 }
 
-// levelSummary has the level's own figures, which may come from counters, and only those intervals that still apply.
+// levelSummary has the level's own figures, which may come from counters, and their intervals.
 func levelSummary(level specdecode.Level) specdecode.Summary {
 	s := specdecode.Summarize(level.Records)
-	level.TTFTMS = s.TTFTMS // a level stores its distribution under this key
-	s.Figures, s.CI = level.Figures, specdecode.Intervals{TokensPerS: s.CI.TokensPerS, TTFTMS: s.CI.TTFTMS}
+	// A level stores its distribution under this key.
+	level.TTFTMS = s.TTFTMS
+	level.CI.TokensPerS, level.CI.TTFTMS = s.CI.TokensPerS, s.CI.TTFTMS // which an older file lacks
+	s.Figures, s.CI = level.Figures, level.CI
 	return s
 }
 
@@ -186,6 +189,7 @@ func (s *Study) ByRequest() Table {
 				r.words("reasoning", reasoning)
 				r.words("answer", answer)
 				r.outputCheck(e)
+				r.count("batch", unlessZero(level.Records[i].Batch))
 				t.addTidy(r)
 			}
 		}

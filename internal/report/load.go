@@ -27,7 +27,7 @@ func LoadTables(f *result.File) []Table {
 }
 
 func distributionTable(l specdecode.Level) Table {
-	t := Table{Title: l.Name() + ": " + levelTotals(l), Columns: []Column{{Words: true}}}
+	t := Table{Title: levelName(l) + ": " + levelTotals(l), Columns: []Column{{Words: true}}}
 	t.Notes = structureNotes(l.Figures)
 	for _, title := range []string{"mean", "p1", "p5", "p10", "p50", "p90", "p95", "p99"} {
 		t.Columns = append(t.Columns, Column{Title: title})
@@ -62,6 +62,9 @@ func levelTotals(l specdecode.Level) string {
 	}
 	text += fmt.Sprintf(", %s in %.1f s, %s to %s UTC", specdecode.Plural(l.Tokens, "token"), l.DurationS,
 		l.Started.UTC().Format(time.DateTime), l.Ended.UTC().Format(time.TimeOnly))
+	if l.Unfinished {
+		text += "; it broke off, so these are the quicker requests"
+	}
 	if l.Drained > 0 {
 		text += fmt.Sprintf("; %d still running at the time limit were let finish", l.Drained)
 	}
@@ -71,17 +74,24 @@ func levelTotals(l specdecode.Level) string {
 	return text
 }
 
-// levelCategoryTable has rows only where responses gave their own statistics.
+func levelName(l specdecode.Level) string {
+	if l.Unfinished {
+		return l.Name() + " (UNFINISHED)"
+	}
+	return l.Name()
+}
+
+// levelCategoryTable has rows only where something proves a category's own acceptance.
 func levelCategoryTable(l specdecode.Level) Table {
 	t := Table{Columns: []Column{
 		{Title: "category", Words: true}, {Title: "requests"}, {Title: "stream tokens/s"}, {Title: "tau"},
-		{Title: "accept rate"}, {Title: "accepted by position", Words: true},
+		{Title: "accept rate"}, {Title: "tokens/step"}, {Title: "accepted by position", Words: true},
 	}}
 	for _, name := range slices.Sorted(maps.Keys(l.Categories)) {
-		if s := l.Categories[name]; s.AcceptRate != nil {
+		if s := l.Categories[name]; s.AcceptRate != nil || (s.TokensPerStep != nil && *s.TokensPerStep > 1) {
 			t.addRow(textCell(categoryLabel(name)), countCell(s.Requests), figureCell(s.TokensPerS, s.CI.TokensPerS, 1),
-				figureCell(s.Tau, s.CI.Tau, 2), figureCell(s.AcceptRate, s.CI.AcceptRate, 2),
-				positionsCell(s.AcceptPerPos, nil))
+				tauCell(s.Figures, s.CI), figureCell(s.AcceptRate, s.CI.AcceptRate, 2),
+				figureCell(s.TokensPerStep, s.CI.TokensPerStep, 2), positionsCell(s.AcceptPerPos, nil))
 		}
 	}
 	return t.withoutEmptyColumns()
@@ -91,15 +101,26 @@ func levelsTable(f *result.File) Table {
 	t := Table{
 		Title: Describe(f),
 		Columns: []Column{
-			{Title: "level", Words: true}, {Title: "requests/s"}, {Title: "server tok/s"}, {Title: "stream tok/s"},
-			{Title: "tau"}, {Title: "tokens/step"}, {Title: "accepted by position", Words: true},
+			{Title: "level", Words: true}, {Title: "prompts"}, {Title: "requests/s"}, {Title: "server tok/s"},
+			{Title: "stream tok/s"}, {Title: "tau"}, {Title: "tokens/step"}, {Title: "by position", Words: true},
 		},
 	}
 	var best *specdecode.Level
 	for _, l := range f.Levels {
-		t.addRow(textCell(l.Name()), figureCell(l.RequestsPerS, nil, 2), figureCell(l.OutputTokensPerS, nil, 1),
-			figureCell(l.TokensPerS, nil, 1), figureCell(l.Tau, nil, 2), figureCell(l.TokensPerStep, nil, 2),
-			positionsCell(l.AcceptPerPos, nil))
+		t.addRow(
+			textCell(levelName(l)),
+			countCell(len(specdecode.ByPrompt(l.Records))),
+			figureCell(l.RequestsPerS, nil, 2),
+			figureCell(l.OutputTokensPerS, nil, 1),
+			figureCell(
+				l.TokensPerS,
+				nil,
+				1,
+			),
+			tauCell(l.Figures, l.CI),
+			figureCell(l.TokensPerStep, l.CI.TokensPerStep, 2),
+			positionsCell(l.AcceptPerPos, nil),
+		)
 		if l.OutputTokensPerS != nil && l.TokensPerS != nil &&
 			(best == nil || *l.OutputTokensPerS > *best.OutputTokensPerS) {
 			best = &l

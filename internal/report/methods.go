@@ -125,7 +125,12 @@ func (e *Entry) promptPhrase() string {
 	if len(e.Categories) > 1 {
 		text += " (" + inList(e.CategoryNames()) + ")"
 	}
-	text += ", one request at a time"
+	if e.Overall.TimedPrompts == nil {
+		text += ", one request at a time"
+	} else {
+		text += fmt.Sprintf(", %d of them one at a time, which give the timings, and the rest %d at once",
+			*e.Overall.TimedPrompts, e.Settings.Concurrency)
+	}
 	if e.Settings.Repeats > 1 {
 		text += fmt.Sprintf(", each %d times", e.Settings.Repeats)
 	}

@@ -14,21 +14,28 @@ import (
 func RunTable(f *result.File) Table {
 	t := Table{
 		Title: Describe(f) + ": " + promptsUsed(f),
-		Columns: []Column{{Title: "category", Words: true}, {Title: "prompts"}, {Title: "tokens/s"}, {Title: "tau"},
+		Columns: []Column{{Title: "category", Words: true}, {Title: "prompts"}, {Title: "timed"},
+			{Title: "tokens/s"}, {Title: "tau"},
 			{Title: "tokens/step"}, {Title: "step ms"}, {Title: "accepted by position", Words: true}},
-		Notes: slices.Concat(outputNotes(f.OutputCheck), structureNotes(f.Overall.Figures), []string{runConclusion(f)}),
+		Notes: slices.Concat(
+			outputNotes(f.OutputCheck),
+			structureNotes(f.Overall.Figures),
+			timedNotes(f),
+			[]string{runConclusion(f)},
+		),
 	}
 	// Without tau there is room for the rate, which may be all that the engine gives.
 	withRate := f.Overall.Tau == nil
 	if withRate {
-		t.Columns[3].Title = "accept rate"
+		t.Columns[4].Title = "accept rate"
 	}
 	row := func(name string, s specdecode.Summary) {
-		acceptance := figureCell(s.Tau, s.CI.Tau, 2)
+		acceptance := tauCell(s.Figures, s.CI)
 		if withRate {
 			acceptance = figureCell(s.AcceptRate, s.CI.AcceptRate, 2)
 		}
-		t.addRow(textCell(name), countCell(s.Prompts), figureCell(s.TokensPerS, s.CI.TokensPerS, 1), acceptance,
+		t.addRow(textCell(name), countCell(s.Prompts), timedCell(s.Prompts, s.TimedPrompts, f.Overall.TimedPrompts),
+			figureCell(s.TokensPerS, s.CI.TokensPerS, 1), acceptance,
 			figureCell(s.TokensPerStep, s.CI.TokensPerStep, 2), figureCell(s.StepMS, s.CI.StepMS, 1),
 			positionsCell(s.AcceptPerPos, s.CI.AcceptPerPos))
 	}
@@ -37,6 +44,22 @@ func RunTable(f *result.File) Table {
 	}
 	row(overallLabel, *f.Overall)
 	return t.withoutEmptyColumns()
+}
+
+// timedCell is empty unless the run had batches, which its overall figure shows.
+func timedCell(prompts int, timed, overall *int) Cell {
+	if overall == nil {
+		return Cell{}
+	}
+	return countCell(*cmp.Or(timed, &prompts))
+}
+
+func timedNotes(f *result.File) []string {
+	if f.Overall.TimedPrompts == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("Tokens/s and step time are of the %s that ran alone. The rest ran %d at once.",
+		specdecode.Plural(*f.Overall.TimedPrompts, "prompt"), f.Settings.Concurrency)}
 }
 
 // overallLabel names the row of all categories together.
@@ -110,6 +133,11 @@ func runConclusion(f *result.File) string {
 	case off && s.StepMS != nil:
 		return fmt.Sprintf("Without speculation a step gives one token in %.1f ms: "+
 			"use this file as the baseline in `speceval compare`.", *s.StepMS)
+	case f.Run().Warned(specdecode.AcceptanceChanged):
+		return "Acceptance changed during the run, so these figures hold for neither part of it: see the warning."
+	case f.Run().Warned(specdecode.BatchAcceptanceDiffers):
+		return "Acceptance in a batch differs from that of one request alone, and these figures mix the two: " +
+			"see the warning."
 	case s.NoDraftAccepted():
 		return "The drafter is not working on these prompts: no draft token was accepted."
 	case s.TokensPerStep != nil && s.StepMS != nil:
@@ -143,7 +171,10 @@ func RequestLine(r specdecode.Record) string {
 	if r.Turn > 0 {
 		line += fmt.Sprintf(" turn %d", r.Turn+1)
 	}
-	line += fmt.Sprintf(": %s, %.1f tokens/s", specdecode.Plural(r.Tokens, "token"), *s.TokensPerS)
+	line += ": " + specdecode.Plural(r.Tokens, "token")
+	if s.TokensPerS != nil {
+		line += fmt.Sprintf(", %.1f tokens/s", *s.TokensPerS)
+	}
 	if s.Tau != nil {
 		line += fmt.Sprintf(", tau %.2f", *s.Tau)
 	}

@@ -187,9 +187,9 @@ func (e *Entry) In(scope Scope) (specdecode.Summary, compare.Change) {
 		summary = *e.Overall
 	}
 	if e.Change != nil && scope.overall {
-		change = *e.Change.Overall
+		change = e.Change.Overall.Claimed(e.Change.Judgement)
 	} else if e.Change != nil {
-		change = e.Change.Categories[scope.category]
+		change = e.Change.Categories[scope.category].Claimed(e.Change.Judgement)
 	}
 	return summary, change
 }
@@ -199,7 +199,7 @@ func (e *Entry) ChangeAt(level specdecode.Level) compare.Change {
 	if e.Change != nil {
 		for _, l := range e.Change.Levels {
 			if l.Load == level.Load {
-				return l.Change
+				return l.Claimed(l.Judgement)
 			}
 		}
 	}

@@ -54,7 +54,7 @@ func (e *Entry) tables() []Table {
 		return tables[:len(tables)-1] // the last sets the levels side by side
 	}
 	main := RunTable(e.File)
-	main.Notes = structureNotes(e.Overall.Figures) // the rest is part of the verdict
+	main.Notes = append(structureNotes(e.Overall.Figures), timedNotes(e.File)...) // the rest is part of the verdict
 	tables := []Table{main}
 	if e.Speculated() {
 		tables = append(tables, e.acceptanceTable(), e.splitTable())
@@ -72,7 +72,7 @@ func (e *Entry) acceptanceTable() Table {
 	if len(o.AcceptPerPos) == 0 {
 		return t
 	}
-	shares, intervals := specdecode.LengthShares(e.Records)
+	shares, intervals := specdecode.LengthShares(e.Records, e.Batches...)
 	for n := range len(o.AcceptPerPos) + 1 {
 		t.addRow(countCell(n), curveCell(shares, intervals, n), curveCell(o.AcceptPerPos, o.CI.AcceptPerPos, n-1),
 			curveCell(o.AcceptPerPosConditional, o.CI.AcceptPerPosConditional, n-1))
@@ -150,7 +150,7 @@ func (s *Study) overviewTable() Table {
 	for _, e := range s.Runs {
 		o, change := e.In(overallScope)
 		t.addRow(textCell(e.Label), countCell(o.Prompts), figureCell(o.TokensPerS, o.CI.TokensPerS, 1),
-			s.speedupCell(e, o, change), figureCell(o.Tau, o.CI.Tau, 2),
+			s.speedupCell(e, o, change), tauCell(o.Figures, o.CI),
 			figureCell(o.TokensPerStep, o.CI.TokensPerStep, 2), figureCell(o.StepMS, o.CI.StepMS, 1))
 	}
 	s.boldLargest(t, 2, 3, 4, 5)
@@ -165,6 +165,9 @@ func (s *Study) legend() string {
 	text := "± is half of a 95% interval."
 	if s.compared() {
 		text += " Speedup is tokens/s over the baseline's; ~ marks no clear change."
+	}
+	if slices.ContainsFunc(s.Runs, func(e *Entry) bool { return e.Overall.TimedPrompts != nil }) {
+		text += " Where a run had batches, its timings are of the prompts that ran alone."
 	}
 	return text
 }
@@ -198,7 +201,7 @@ func (s *Study) categoryTables(mostAcross int) []Table {
 				if s.compared() {
 					speedCell = s.speedupCell(e, summary, change)
 				}
-				t.Rows[i] = append(t.Rows[i], figureCell(summary.Tau, summary.CI.Tau, 2), speedCell)
+				t.Rows[i] = append(t.Rows[i], tauCell(summary.Figures, summary.CI), speedCell)
 			}
 			s.boldLargest(t, len(t.Columns)-2, len(t.Columns)-1)
 		}

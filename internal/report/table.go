@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"speceval/specdecode"
 	"speceval/specdecode/stats"
 )
 
@@ -83,6 +84,15 @@ func figureCell(value *float64, interval *stats.Interval, decimals int) Cell {
 		cell.Margin = fmt.Sprintf("±%.*f", decimals, interval.HalfWidth())
 	default:
 		cell.Margin = fmt.Sprintf("[%.*f, %.*f]", decimals, interval[0], decimals, interval[1])
+	}
+	return cell
+}
+
+// tauCell says how few drafts a tau rests on, in place of an interval that they could not support.
+func tauCell(f specdecode.Figures, ci specdecode.Intervals) Cell {
+	cell := figureCell(f.Tau, ci.Tau, 2)
+	if f.TauIsThin() {
+		cell.Margin = "(" + specdecode.Plural(f.Drafts, "draft") + ")"
 	}
 	return cell
 }

@@ -56,11 +56,15 @@ type File struct {
 	// OutputCheck is absent for a server that does not speculate.
 	OutputCheck *specdecode.OutputCheck `json:"output_check,omitempty"`
 
+	// UnevenPrompts is set if acceptance changed along the run, and asking again showed that the prompts did that.
+	UnevenPrompts bool `json:"uneven_prompts,omitempty"`
+
 	Settings   Settings   `json:"settings"`
 	Server     Server     `json:"server"`
 	Provenance Provenance `json:"provenance"`
 
 	Records   []specdecode.Record  `json:"per_request,omitempty"` // by category
+	Batches   []specdecode.Batch   `json:"batches,omitempty"`
 	Discarded []specdecode.Attempt `json:"discarded,omitempty"`
 	Levels    []specdecode.Level   `json:"levels,omitempty"`
 	Prompts   []prompts.Prompt     `json:"prompts,omitempty"` // as sent, by category
@@ -85,6 +89,9 @@ type Settings struct {
 	PromptsInFile int    `json:"prompts_in_file,omitempty"`
 	Warmup        int    `json:"warmup"`
 	Repeats       int    `json:"repeats,omitempty"`
+	// Concurrency is that of a run's batches, which hold all but the first Timed prompts of each category.
+	Concurrency int `json:"concurrency,omitempty"`
+	Timed       int `json:"timed,omitempty"`
 
 	// Pairing is the same in the two files of one run that measured two servers in turn.
 	Pairing  string            `json:"pairing,omitempty"`

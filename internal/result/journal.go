@@ -26,8 +26,10 @@ const journalMark = `{"journal":`
 // entry is a line of a journal. A header comes first, and again whenever more is known of the server.
 // One without prompts keeps those of the header before.
 type entry struct {
-	Header    *File               `json:"journal,omitempty"`
-	Record    *specdecode.Record  `json:"record,omitempty"`
+	Header *File              `json:"journal,omitempty"`
+	Record *specdecode.Record `json:"record,omitempty"`
+	// Batch follows its records, and they count only with it.
+	Batch     *specdecode.Batch   `json:"batch,omitempty"`
 	Discarded *specdecode.Attempt `json:"discarded,omitempty"`
 	Level     *specdecode.Level   `json:"level,omitempty"`
 }
@@ -38,11 +40,14 @@ func (f *File) apply(e entry) {
 		earlier := *f
 		*f = *e.Header
 		f.Records, f.Discarded, f.Levels = earlier.Records, earlier.Discarded, earlier.Levels
+		f.Batches = earlier.Batches
 		if f.Prompts == nil {
 			f.Prompts = earlier.Prompts
 		}
 	case e.Record != nil:
 		f.Records = append(f.Records, *e.Record)
+	case e.Batch != nil:
+		f.Batches = append(f.Batches, *e.Batch)
 	case e.Discarded != nil:
 		f.Discarded = append(f.Discarded, *e.Discarded)
 	case e.Level != nil:
@@ -50,23 +55,27 @@ func (f *File) apply(e entry) {
 	}
 }
 
-// decodeJournal also says how many bytes are whole lines: a crash can tear the last.
+// decodeJournal also says how many bytes are whole: a crash can tear the last line, or the last batch.
 func decodeJournal(in *input) (f *File, whole int64, err error) {
 	f = &File{}
+	var read int64
+	var wholeRecords int
 	for number := 1; ; number++ {
 		text := &line{from: in.Reader}
 		d := newDecoder(text, in.most.value)
 		e := d.entry()
 		err := d.end()
 		if _, failed := io.Copy(io.Discard, text); failed != nil || !text.ended {
-			f.Status = Partial
+			f.Status, f.Records = Partial, f.Records[:wholeRecords]
 			return f, whole, failed
 		}
 		f.apply(e)
 		if err != nil {
 			return f, 0, fmt.Errorf("line %d of the journal is damaged: %w", number, err)
 		}
-		whole += text.size
+		if read += text.size; e.Record == nil || e.Record.Batch == 0 {
+			whole, wholeRecords = read, len(f.Records)
+		}
 	}
 }
 
@@ -184,9 +193,9 @@ func (j *Journal) Path() string { return j.out + JournalSuffix }
 // Empty reports whether the journal holds no finished work.
 func (j *Journal) Empty() bool { return j.File.empty() }
 
-// SetHeader stores everything in header but its records, attempts and levels.
+// SetHeader stores everything in header but its records, batches, attempts and levels.
 func (j *Journal) SetHeader(header File) error {
-	header.Records, header.Discarded, header.Levels = nil, nil, nil
+	header.Records, header.Batches, header.Discarded, header.Levels = nil, nil, nil, nil
 	header.SchemaVersion, header.Status, header.Path = SchemaVersion, Partial, j.out
 	unwritten := header.Prompts
 	if reflect.DeepEqual(unwritten, j.prompts) {
@@ -217,25 +226,42 @@ func encodeHeader(w io.Writer, header File, list []prompts.Prompt) error {
 // AddRecord stores a finished request.
 func (j *Journal) AddRecord(r specdecode.Record) error { return j.append(entry{Record: &r}) }
 
-// AddDiscarded stores an attempt that was thrown away.
-func (j *Journal) AddDiscarded(a specdecode.Attempt) error { return j.append(entry{Discarded: &a}) }
+// AddBatch stores a finished batch.
+func (j *Journal) AddBatch(b specdecode.Batch, records []specdecode.Record) error {
+	var entries []entry
+	for i := range records {
+		entries = append(entries, entry{Record: &records[i]})
+	}
+	return j.append(append(entries, entry{Batch: &b})...)
+}
+
+// AddDiscarded stores attempts that were thrown away.
+func (j *Journal) AddDiscarded(attempts ...specdecode.Attempt) error {
+	var entries []entry
+	for i := range attempts {
+		entries = append(entries, entry{Discarded: &attempts[i]})
+	}
+	return j.append(entries...)
+}
 
 // AddLevel stores a finished level of a load test.
 func (j *Journal) AddLevel(l specdecode.Level) error { return j.append(entry{Level: &l}) }
 
-func (j *Journal) append(e entry) error {
-	stored := e
-	if e.Record != nil {
-		stored.Record = new(j.histories.shorten(*e.Record))
+func (j *Journal) append(entries ...entry) error {
+	for _, e := range entries {
+		if e.Record != nil {
+			e.Record = new(j.histories.shorten(*e.Record))
+		}
+		if err := json.NewEncoder(j.file).Encode(e); err != nil {
+			return cannotWrite(j.Path(), err)
+		}
 	}
-	err := json.NewEncoder(j.file).Encode(stored)
-	if err == nil {
-		err = j.file.Sync()
-	}
-	if err != nil {
+	if err := j.file.Sync(); err != nil {
 		return cannotWrite(j.Path(), err)
 	}
-	j.File.apply(e)
+	for _, e := range entries {
+		j.File.apply(e)
+	}
 	return nil
 }
 

@@ -15,7 +15,7 @@ func (f *File) Run() specdecode.Run {
 		Name: f.Path, Started: f.Provenance.Started, Setup: f.Setup(), Workload: f.workload(),
 		Pairing:      f.Settings.Pairing,
 		StoppedEarly: f.Status == StoppedEarly, Verdict: cmp.Or(f.Gate, &Verdict{}).Verdict,
-		Records: f.Records, Levels: f.Levels,
+		Records: f.Records, Batches: f.Batches, Levels: f.Levels,
 		Overall: *cmp.Or(f.Overall, &specdecode.Summary{}), Warnings: f.Warnings,
 		OutputCheck: f.OutputCheck,
 	}
@@ -36,7 +36,9 @@ func (f *File) Setup() specdecode.Setup {
 	if f.FromScript() { // it reads vLLM's counters, and writes a tau whenever they show drafts
 		server.Speculating = new(f.Tau != nil)
 	}
-	return specdecode.NewSetup(f.Model, server, f.Records, f.Levels)
+	setup := specdecode.NewSetup(f.Model, server, f.Records, f.Levels)
+	setup.Name = f.Settings.Labels["name"]
+	return setup
 }
 
 // workload is what the file's server has been asked.
@@ -57,6 +59,8 @@ func (f *File) Plan() specdecode.Workload {
 	}
 	w.Procedure = map[string]json.RawMessage{
 		"the number of repeats":        fmt.Append(nil, f.Settings.Repeats),
+		"--concurrency":                fmt.Append(nil, max(f.Settings.Concurrency, 1)),
+		"--timed":                      fmt.Append(nil, f.Settings.Timed),
 		"the number of warm-ups":       fmt.Append(nil, f.Settings.Warmup),
 		"measuring a baseline in turn": fmt.Append(nil, f.Settings.Pairing != ""),
 	}

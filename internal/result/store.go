@@ -118,6 +118,14 @@ func (f *File) check() error {
 		}
 		seen[key] = true
 	}
+	for i, b := range f.Batches {
+		if err := (specdecode.Record{Seconds: 1, Steps: b.Steps, Spec: b.Spec}).Check(); err != nil {
+			return fmt.Errorf("batches[%d] is damaged: %w", i, err)
+		}
+		if b.Number < 1 || (i > 0 && b.Number <= f.Batches[i-1].Number) {
+			return fmt.Errorf("batches[%d] is damaged: the numbers must rise from 1", i)
+		}
+	}
 	lists := [][]specdecode.Record{f.Records}
 	for _, level := range f.Levels {
 		lists = append(lists, level.Records)

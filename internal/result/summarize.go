@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"speceval/specdecode"
+	"speceval/specdecode/steady"
 )
 
 // Summarize puts the records in stored order, and computes the headline, summaries and warnings.
@@ -23,7 +24,10 @@ func (f *File) Summarize() {
 				"do not compare with ordinary runs"})
 	}
 	if f.Kind == KindLoad {
-		for _, level := range f.Levels {
+		for i, level := range f.Levels {
+			if level.Drafts == 0 && level.Tau != nil && level.Work != nil { // an older file
+				f.Levels[i].Drafts = level.Work.Figures().Drafts
+			}
 			for _, w := range level.Warnings {
 				f.Warnings = append(f.Warnings, specdecode.Warning{
 					Code: w.Code, Message: "at " + level.Name() + ", " + w.Message})
@@ -33,18 +37,22 @@ func (f *File) Summarize() {
 	}
 
 	f.sortRecords()
-	overall := specdecode.Summarize(f.Records)
+	if steady.Remembers(f.Records) {
+		steady.MarkRemembered(f.Records)
+	}
+	overall := specdecode.Summarize(f.Records, f.Batches...)
 	if f.FromScript() {
 		overall.Tau, overall.AcceptPerPos = f.Tau, f.AcceptPerPos
 	}
 	f.Overall = &overall
-	f.Categories = specdecode.SummarizeCategories(f.Records)
+	f.Categories = specdecode.SummarizeCategories(f.Records, f.Batches...)
 	speed := func(category string) *float64 { return f.Categories[category].TokensPerS }
 	f.Headline = Headline{f.Model, speed("code"), speed("math"), speed("chat"), speed("tool"),
 		overall.TokensPerS, overall.Tau, overall.AcceptPerPos}
 
-	f.Warnings = append(f.Warnings, specdecode.FigureWarnings(overall.Figures, f.Server.K)...)
-	f.Warnings = append(f.Warnings, specdecode.RecordWarnings(f.Records, f.Discarded)...)
+	f.Warnings = append(f.Warnings, slices.Concat(
+		steady.Warnings(f.Records, f.Batches, f.UnevenPrompts), specdecode.FigureWarnings(overall.Figures, f.Server.K),
+		specdecode.RecordWarnings(f.Records, f.Discarded), specdecode.BatchWarnings(f.Records, f.Batches))...)
 }
 
 // CategoryNames lists the categories that have records, in stored order.

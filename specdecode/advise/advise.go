@@ -11,53 +11,70 @@ import (
 	"speceval/specdecode/stats"
 )
 
-// Runs advises from runs of one model and drafter. A run that is known not to speculate is one more baseline.
+// Runs advises from runs of one model and drafter, or from one level of each of some load tests. A run that is known
+// not to speculate is one more baseline, and one that is given twice counts once.
 func Runs(baselines, others []specdecode.Run) (Advice, error) {
-	runs := slices.Concat(baselines, others)
+	var runs []specdecode.Run
 	var warnings specdecode.Warnings
 	var sources []source
-	longest := 0
-	for i, run := range runs {
+	all := slices.Concat(baselines, others)
+	longest, longestK := 0, 0
+	for i, run := range all {
 		k, err := draftLength(run, i < len(baselines))
 		if err != nil {
 			return Advice{}, fmt.Errorf("no advice from %s: %w", run.Name, err)
 		}
-		sources = append(sources, source{k, run.Records, run.Overall.AcceptPerPos, run.Pairing})
-		if k > sources[longest].K {
-			longest = i
-		}
 		// What the user calls a baseline is one, and k may show only in the counts.
-		runs[i].Setup.K = k
-		if k == 0 {
-			runs[i].Setup.Speculation = specdecode.SpeculationOff
+		if run.Setup.K = k; k == 0 {
+			run.Setup.Speculation = specdecode.SpeculationOff
 		}
-		allowed, err := checkAlike(runs[:i], run)
+		if slices.ContainsFunc(
+			runs,
+			func(other specdecode.Run) bool { return k == other.Setup.K && run.IsCopyOf(other) },
+		) {
+			continue
+		}
+		if k > longestK {
+			longest, longestK = i, k
+		}
+		allowed, err := checkAlike(runs, run)
 		if err != nil {
 			return Advice{}, err
 		}
+		runs, sources = append(runs, run), append(sources, sourceOf(run))
 		warnings.Add("", allowed...)
 		warnings.Add(run.Name, compare.Caveats(run)...)
 	}
-	if sources[longest].K == 0 {
+	if longestK == 0 {
 		return Advice{}, errors.New("none of these runs speculates: advise needs a run with speculation, at any k")
 	}
 	objection, objectedTo := firstObjection(runs, &warnings)
 	advice, err := predict(sources, objection == "")
 	if err != nil {
-		return Advice{}, fmt.Errorf("no advice from %s: %w", runs[longest].Name, err)
+		return Advice{}, fmt.Errorf("no advice from %s: %w", all[longest].Name, err)
 	}
 	advice.Objection, advice.ObjectedTo, advice.Longest = objection, objectedTo, longest
 	advice.Warnings.Add("", warnings...)
 	return advice, nil
 }
 
+// sourceOf leaves out the replies that say nothing of the drafter as the advice will meet it.
+func sourceOf(run specdecode.Run) source {
+	s := source{K: run.Setup.K, AcceptPerPos: run.Overall.AcceptPerPos, UnderLoad: run.Workload.Load}
+	if !s.UnderLoad { // two servers take turns too slowly under load to share their noise
+		s.Pairing = run.Pairing
+	}
+	unlikeAlone := run.Warned(specdecode.BatchAcceptanceDiffers)
+	s.Records = slices.DeleteFunc(slices.Clone(run.AllRecords()), func(r specdecode.Record) bool {
+		return r.Has(specdecode.DrafterRemembers) || (unlikeAlone && r.Batch > 0)
+	})
+	return s
+}
+
 // draftLength is 0 for a run without speculation.
 func draftLength(run specdecode.Run, baseline bool) (int, error) {
 	switch speculation := run.Setup.Speculation; {
-	case run.Workload.Load:
-		return 0, errors.New("it is a load test, and advise reads the files of `speceval run`. " +
-			"`speceval compare` judges load tests")
-	case len(run.Records) == 0:
+	case len(run.AllRecords()) == 0:
 		return 0, errors.New("it has no finished request")
 	case baseline && speculation == specdecode.SpeculationOn:
 		return 0, errors.New("it speculates, and a baseline must not. Give it as a RESULT, without --baseline")
@@ -72,9 +89,8 @@ func draftLength(run specdecode.Run, baseline bool) (int, error) {
 
 // checkAlike refuses a run whose step times or acceptance do not lie on one curve over k with the earlier ones.
 func checkAlike(earlier []specdecode.Run, run specdecode.Run) (specdecode.Warnings, error) {
-	const aspects = specdecode.OfEngine | specdecode.OfModel | specdecode.OfDrafter
 	for _, other := range earlier {
-		if d := other.Setup.Difference(run.Setup, aspects); d != nil {
+		if d := other.Setup.Difference(run.Setup, specdecode.OfAllButK); d != nil {
 			return nil, fmt.Errorf("%s and %s must differ only in k, but the %s. "+
 				"`speceval compare` ranks different set-ups", other.Name, run.Name, d.Contrast())
 		}

@@ -16,6 +16,8 @@ const (
 	sumSeconds
 	sumDecodeTokens
 	sumDecodeSeconds
+	sumTimedTokens // like the next two, but of the requests that were timed, as the sums above are
+	sumTimedSteps
 	sumSteppedTokens
 	sumSteps
 )
@@ -83,7 +85,7 @@ func (m speedModel) tokensPerStep(sums []float64, k int) float64 {
 func (m speedModel) stepSeconds(sums []float64, k int) float64 {
 	at := func(measured int) float64 {
 		own := m.sumsAt(sums, measured)
-		return m.tokensPerStep(sums, measured) * own[sumDecodeSeconds] / own[sumDecodeTokens]
+		return own[sumTimedTokens] / own[sumTimedSteps] * own[sumDecodeSeconds] / own[sumDecodeTokens]
 	}
 	above, found := slices.BinarySearch(m.measured, k)
 	if found {

@@ -89,7 +89,9 @@ func predict(runs []source, trustTimings bool) (Advice, error) {
 	a.costKnown = a.costKnown && trustTimings
 	samples, used := a.sample(requests)
 	// Replies in which nothing was accepted need no positions, but must not speak for the rest.
-	if 2*used <= len(requests) {
+	if 2*used <= len(requests) && slices.ContainsFunc(requests, sharedRequest.batched) {
+		return Advice{}, errNoTraces
+	} else if 2*used <= len(requests) {
 		return Advice{}, errNoPositions
 	}
 	most := 0
@@ -103,7 +105,9 @@ func predict(runs []source, trustTimings bool) (Advice, error) {
 	}
 	a.checkOneDrafter(stats.Total(samples))
 	for _, run := range runs {
-		a.checkSteady(run)
+		if !run.UnderLoad { // where a step's time depends on the other requests
+			a.checkSteady(run)
+		}
 	}
 
 	advice := Advice{Choice: a.choose(samples), Basis: a.basis(),
@@ -149,8 +153,14 @@ func draftLengths(measured []int) []int {
 	return slices.Compact(ks)
 }
 
-// keepTimed drops the requests whose timings cannot be used, unless that leaves none.
+// keepTimed drops the requests whose timings cannot be used, unless that leaves none. Those in batches stay, for
+// their steps.
 func (a *adviser) keepTimed(requests []sharedRequest) []sharedRequest {
+	batched := slices.DeleteFunc(slices.Clone(requests), func(r sharedRequest) bool { return !r.batched() })
+	return append(a.keepUndisturbed(slices.DeleteFunc(requests, sharedRequest.batched)), batched...)
+}
+
+func (a *adviser) keepUndisturbed(requests []sharedRequest) []sharedRequest {
 	undisturbed := slices.DeleteFunc(slices.Clone(requests), sharedRequest.disturbed)
 	if len(undisturbed) == 0 {
 		a.warnings.Addf(specdecode.ForeignTraffic,
@@ -199,6 +209,11 @@ func (a *adviser) sums(request sharedRequest) []float64 {
 		}
 		own[sumSteppedTokens] = tokens
 		copy(own[sumSteps:], steps)
+		if request.batched() {
+			floats.Add(a.sumsAt(sums, a.runs[i].K), own)
+			continue
+		}
+		own[sumTimedTokens], own[sumTimedSteps] = tokens, steps[slices.Index(a.ks, a.runs[i].K)]
 		own[sumTokens], own[sumSeconds] = specdecode.TokensPerSecond(r)
 		own[sumDecodeTokens], own[sumDecodeSeconds] = specdecode.TokensPerSecond(r)
 		if a.decodeTimed {

@@ -19,7 +19,8 @@ type source struct {
 	// AcceptPerPos is the whole run's curve. It stands in if no record has counts of its own.
 	AcceptPerPos []float64
 	// Pairing is the same, and not empty, for runs that were measured in turn and so share their noise.
-	Pairing string
+	Pairing   string
+	UnderLoad bool
 }
 
 // chainLength gives the k of a speculating run, or the reason why no other k can be predicted from it.
@@ -55,6 +56,9 @@ func chainLength(server specdecode.Server, f specdecode.Figures) (int, error) {
 var errNoPositions = errors.New("it has no acceptance by position, which this server did not report, " +
 	"and totals alone do not say what another draft length would give. " +
 	"Measure each k, and rank them with `speceval compare`")
+
+var errNoTraces = errors.New("most of its requests shared the server, and have neither a step trace nor counts of " +
+	"their own: see its warnings")
 
 // Basis says how tokens per step at an unmeasured k was found.
 type Basis string
@@ -154,6 +158,10 @@ func shareRequests(runs []source) []sharedRequest {
 
 func (request sharedRequest) disturbed() bool {
 	return slices.ContainsFunc(request, func(r *specdecode.Record) bool { return r.Has(specdecode.ForeignTraffic) })
+}
+
+func (request sharedRequest) batched() bool {
+	return slices.ContainsFunc(request, func(r *specdecode.Record) bool { return r.Batch > 0 })
 }
 
 func (request sharedRequest) lacksDecodeTime() bool {

@@ -41,7 +41,8 @@ func incomparable(baseline, candidate specdecode.Run, problem string) error {
 func Caveats(run specdecode.Run) []specdecode.Warning {
 	relevant := []specdecode.Code{specdecode.LoopingOutput, specdecode.BlankOutput, specdecode.BufferedStream,
 		specdecode.SyntheticWorkload, specdecode.ClientLag, specdecode.LossyAcceptance,
-		specdecode.CorruptOutput, specdecode.InvalidStructuredOutput}
+		specdecode.CorruptOutput, specdecode.InvalidStructuredOutput, specdecode.AcceptanceChanged,
+		specdecode.DrafterRemembers, specdecode.BatchAcceptanceDiffers, specdecode.PrefixCache, specdecode.MergedChunks}
 	return slices.DeleteFunc(slices.Clone(run.Warnings), func(w specdecode.Warning) bool {
 		return !slices.Contains(relevant, w.Code)
 	})

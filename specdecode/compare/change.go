@@ -9,7 +9,9 @@ import (
 
 // Change is a candidate's figures over a baseline's.
 type Change struct {
-	Prompts            int      `json:"prompts"`
+	Prompts int `json:"prompts"`
+	// TimedPrompts is how many of them the timings rest on. It is absent where no request was in a batch.
+	TimedPrompts       *int     `json:"timed_prompts,omitempty"`
 	Speedup            *float64 `json:"speedup,omitempty"` // of tokens_per_s
 	DecodeSpeedup      *float64 `json:"decode_speedup,omitempty"`
 	TokensPerStepRatio *float64 `json:"tokens_per_step_ratio,omitempty"`
@@ -41,6 +43,14 @@ type Causes struct {
 	ReplyLength float64 `json:"reply_length"`
 }
 
+// Claimed leaves out the speedups if a judgement refuses them.
+func (c Change) Claimed(j Judgement) Change {
+	if j.Refused() {
+		c.Speedup, c.CI.Speedup, c.DecodeSpeedup, c.CI.DecodeSpeedup = nil, nil, nil, nil
+	}
+	return c
+}
+
 // Records gives the change from one run's records to another's, over the requests that they share.
 func Records(baseline, candidate []specdecode.Record) Change {
 	return pairedChange(specdecode.PairRecords(baseline, candidate))
@@ -53,6 +63,18 @@ func pairedChange(p specdecode.Pairing) Change {
 	c := changeOf(alike.Samples, timed.Samples)
 	c.Prompts = len(alike.Prompts())
 	c.Causes = causesOf(timed)
+	batched := alike.Where(func(one specdecode.Pair) bool { return one.Baseline.Batch > 0 || one.Candidate.Batch > 0 })
+	if batched.Requests() == 0 {
+		return c
+	}
+	// The few requests that ran alone must not speak for the rest.
+	c.TimedPrompts = new(len(timed.Prompts()))
+	if 2*batched.Having(specdecode.Tau).Requests() < batched.Requests() {
+		c.TauRatio, c.CI.TauRatio = nil, nil
+	}
+	if 2*batched.Having(specdecode.TokensPerStep).Requests() < batched.Requests() {
+		c.TokensPerStepRatio, c.CI.TokensPerStepRatio = nil, nil
+	}
 	return c
 }
 

@@ -90,10 +90,13 @@ func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings
 	if baseline.Workload.Request == nil || c.Run.Workload.Request == nil {
 		c.Overall.TauRatio = specdecode.RatioOf(c.Run.Overall.Tau, baseline.Overall.Tau)
 	}
+	c.Overall.addCounted(p, baseline, c.Run)
 	c.Categories = map[string]Change{}
 	for _, part := range p.ByCategory() {
+		change := pairedChange(part)
+		change.addCounted(part, baseline, c.Run)
 		c.CategoryNames = append(c.CategoryNames, part.Category())
-		c.Categories[part.Category()] = pairedChange(part)
+		c.Categories[part.Category()] = change
 	}
 	c.Structure = StructureOf(p, baseline.Workload.Greedy(), true)
 	objection := Object(baseline, c.Run)
@@ -108,6 +111,24 @@ func (c *Candidate) compareRecords(baseline specdecode.Run) (specdecode.Warnings
 				"one run is unfinished, or has fewer repeats or turns", p.Requests(), most)
 	}
 	return warnings, nil
+}
+
+// addCounted takes from whole batches the ratios that their requests cannot give pair by pair. They have no interval.
+func (c *Change) addCounted(p specdecode.Pairing, baseline, candidate specdecode.Run) {
+	if c.TimedPrompts == nil {
+		return
+	}
+	var before, now []specdecode.Record
+	for _, one := range p.Pairs {
+		before, now = append(before, *one.Baseline), append(now, *one.Candidate)
+	}
+	complete := specdecode.BatchWarnings(before, baseline.Batches) == nil &&
+		specdecode.BatchWarnings(now, candidate.Batches) == nil
+	if complete && p.Where(specdecode.Pair.Alike).Requests() == p.Requests() {
+		a, b := specdecode.Summarize(before, baseline.Batches...), specdecode.Summarize(now, candidate.Batches...)
+		c.TauRatio = cmp.Or(c.TauRatio, specdecode.RatioOf(b.Tau, a.Tau))
+		c.TokensPerStepRatio = cmp.Or(c.TokensPerStepRatio, specdecode.RatioOf(b.TokensPerStep, a.TokensPerStep))
+	}
 }
 
 // Noise is the change in a timing that the intervals cannot see.

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"slices"
 	"strings"
 
 	"speceval/specdecode"
@@ -17,10 +18,15 @@ const (
 	Drift            Objection = "drift"
 	BrokenReplies    Objection = "broken_replies"
 	ThinkingDiffers  Objection = "thinking_differs"
+	CachedPrompts    Objection = "prefix_cache"
+	Replayed         Objection = "replayed"
+	Remembered       Objection = "drafter_remembers"
 )
 
 // Voids reports whether the two runs did such different work that no change in speed can be claimed.
-func (o Objection) Voids() bool { return o == CorruptBaseline || o == ThinkingDiffers }
+func (o Objection) Voids() bool {
+	return slices.Contains([]Objection{CorruptBaseline, ThinkingDiffers, CachedPrompts, Replayed, Remembered}, o)
+}
 
 // Object is the one place that decides whether a candidate's speed may count in its favour.
 // A fault of its own comes before drift.
@@ -40,8 +46,14 @@ func Object(baseline, candidate specdecode.Run) Objection {
 		return BrokenReplies
 	case thinkingDiffers(pairs):
 		return ThinkingDiffers
+	case remembered(baseline, candidate):
+		return Remembered
+	case replayed(baseline, candidate, pairs):
+		return Replayed
 	case Drifted(baseline, candidate) != nil:
 		return Drift
+	case cached(baseline, candidate, pairs):
+		return CachedPrompts
 	}
 	return ""
 }
@@ -85,7 +97,7 @@ func Drifted(lighter, heavier specdecode.Run) *float64 {
 	a, b := lighter.Setup, heavier.Setup
 	plain := a.Speculation == specdecode.SpeculationOff
 	draftsMore := b.Speculation == specdecode.SpeculationOn && (plain || (0 < a.K && a.K < b.K))
-	if !draftsMore || a.Difference(b, specdecode.OfEngine|specdecode.OfModel|specdecode.OfDrafter) != nil {
+	if !draftsMore || a.Difference(b, specdecode.OfAllButK) != nil {
 		return nil
 	}
 	// Load tests have no records here: under load, quicker replies mean smaller batches and so quicker steps.
@@ -94,9 +106,12 @@ func Drifted(lighter, heavier specdecode.Run) *float64 {
 	if ratio == nil || *ratio > 1 {
 		return nil
 	}
-	// Two draft lengths can cost nearly the same, so between them only a large difference is a sign.
+	// Two draft lengths can cost nearly the same, so between them only a large difference is a sign. Against a
+	// plain step a small one is certain, but matters only if the gain is not clear without it.
 	certain := plain && !specdecode.Interleaved(lighter, heavier) && stats.Significant(ratio, interval, 0)
-	if certain || stats.Exceeds(*ratio, stats.RunNoise) {
+	speedup, _ := ratioOf(timed.Samples, specdecode.TokensPerSecond)
+	clearWithout := speedup != nil && stats.Exceeds(*speedup**ratio, stats.RunNoise)
+	if (certain && !clearWithout) || stats.Exceeds(*ratio, stats.RunNoise) {
 		return ratio
 	}
 	return nil
@@ -145,6 +160,10 @@ func (j Judgement) Recommended() bool { return j.Speed == Faster && j.Objection 
 func (j Judgement) Excluded() bool {
 	return j.Objection != "" && j.Objection != Drift && j.Objection != CorruptBaseline
 }
+
+// Refused reports whether the speedup measures something other than the candidate, and so must not stand alone in a
+// table or a figure.
+func (j Judgement) Refused() bool { return j.Objection == Drift || j.Objection.Voids() }
 
 // Clear reports whether the speedup may be shown as a real change, in either direction.
 func (j Judgement) Clear() bool {

@@ -3,6 +3,7 @@ package compare
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -65,17 +66,23 @@ func SignificantAtLevel(ratio *float64, interval *stats.Interval, noise float64)
 // compareLevels takes the levels that both load tests have, from the lightest.
 func (c *Candidate) compareLevels(baseline specdecode.Run) (warnings specdecode.Warnings, err error) {
 	for _, before := range baseline.Levels {
-		i := slices.IndexFunc(c.Run.Levels, func(l specdecode.Level) bool { return l.Load == before.Load })
-		if i < 0 {
+		now := c.Run.FinishedLevel(before.Load)
+		if now == nil || before.Unfinished {
 			continue
 		}
-		now := c.Run.Levels[i]
-		change := levelChange(before, now)
-		objection := Object(atLevel(baseline, before), atLevel(c.Run, now))
+		if err := CheckLevels(before, *now); err != nil {
+			return nil, err
+		}
+		change := levelChange(before, *now)
+		objection := Object(baseline.AtLevel(before), c.Run.AtLevel(*now))
 		significant := SignificantAtLevel(change.Speedup, change.CI.Speedup, stats.RunNoise)
 		change.Judgement = judge(change.Speedup, significant, objection)
 		change.Broken = objection == BrokenReplies
 		c.Levels = append(c.Levels, change)
+		if shared := before.Prompts + now.Prompts - change.Prompts; 0 <= shared && 4*shared < 3*change.Prompts {
+			warnings.Addf(specdecode.PartlyCompared, "at %s, only %d of %s were sent to both servers, so the choice "+
+				"of prompts is part of the change", now.Name(), shared, specdecode.Plural(change.Prompts, "prompt"))
+		}
 		if before.Failed+now.Failed > 0 {
 			warnings.Addf(specdecode.PartlyCompared,
 				"at %s, %s failed (%d in the baseline), and only the rest are compared",
@@ -83,23 +90,32 @@ func (c *Candidate) compareLevels(baseline specdecode.Run) (warnings specdecode.
 		}
 	}
 	if c.Levels == nil {
-		return nil, errors.New("they have no level in common: use the same --concurrency and --rate")
+		return nil, errors.New("they have no level in common that both finished: use the same --concurrency and --rate")
 	}
 	if len(c.Levels) < max(len(baseline.Levels), len(c.Run.Levels)) {
 		warnings.Addf(specdecode.PartlyCompared,
 			"it has %s and the baseline %d, and only the %d in both can be compared",
 			specdecode.Plural(len(c.Run.Levels), "level"), len(baseline.Levels), len(c.Levels))
 	}
-	slices.SortStableFunc(c.Levels, func(a, b LevelChange) int {
-		return cmp.Or(cmp.Compare(a.Rate, b.Rate), cmp.Compare(a.Concurrency, b.Concurrency))
-	})
+	slices.SortStableFunc(c.Levels, func(a, b LevelChange) int { return a.Compare(b.Load) })
 	if end := slices.IndexFunc(c.Levels, func(l LevelChange) bool { return !l.Recommended() }); end >= 0 {
 		c.StopsPayingAt = c.Levels[end].Name()
 	}
 	return warnings, nil
 }
 
-func atLevel(run specdecode.Run, level specdecode.Level) specdecode.Run {
-	run.Levels = []specdecode.Level{level}
-	return run
+// CheckLevels refuses a level of whole conversations beside one of their first turns only.
+func CheckLevels(a, b specdecode.Level) error {
+	followUps := func(l specdecode.Level) (count int) {
+		for i := range l.Records {
+			count += min(l.Records[i].Turn, 1)
+		}
+		return count
+	}
+	// A time limit can cut a few conversations short.
+	if x, y := followUps(a), followUps(b); min(x, y) == 0 && 4*(x+y) > max(len(a.Records), len(b.Records)) {
+		return fmt.Errorf("at %s, one sent whole conversations and the other only their first turns: "+
+			"measure that one again", a.Name())
+	}
+	return nil
 }

@@ -23,6 +23,11 @@ func New(baselines []specdecode.Run, limits Limits) (*Gate, error) {
 			"so there is no acceptance to judge by: make the baseline with `speceval run` "+
 			"on a server that reports them, or use `speceval compare`", first.Name)
 	}
+	if lost := countUnjudgeable(first.Records); 10*lost > len(first.Records) {
+		return nil, fmt.Errorf("cannot gate against %s: %d of its %d requests were in batches, and have neither "+
+			"steps nor tau of their own: make the baseline with a lower --concurrency or none, or on a server "+
+			"that puts statistics in each response", first.Name, lost, len(first.Records))
+	}
 	g := &Gate{baseline: first, limits: limits, looks: planLooks(first.Records)}
 	for _, other := range baselines[1:] {
 		if _, err := compare.Check(first, other); err != nil {
@@ -52,8 +57,6 @@ func (g *Gate) checkSetup(candidate specdecode.Setup) error {
 
 // checkBaseline refuses one of the baselines that cannot serve beside the earlier ones.
 func checkBaseline(run specdecode.Run, earlier []specdecode.Run) error {
-	sameTimings := func(a, b specdecode.Record) bool { return a.Seconds == b.Seconds && a.Started.Equal(b.Started) }
-	isCopy := func(other specdecode.Run) bool { return slices.EqualFunc(run.Records, other.Records, sameTimings) }
 	switch {
 	case run.Workload.Load:
 		return errors.New("it is a load test, which `speceval compare` can weigh")
@@ -65,8 +68,32 @@ func checkBaseline(run specdecode.Run, earlier []specdecode.Run) error {
 		return errors.New("its server's output was corrupt; make one on a server that passes `speceval verify`")
 	case run.Verdict == specdecode.Regression:
 		return errors.New("it failed a gate; to accept the change, make a new one with `speceval run`")
-	case slices.ContainsFunc(earlier, isCopy):
+	case run.Setup.Speculation == specdecode.SpeculationOn && !showsDrafts(run):
+		return errors.New("its server was set to speculate but drafted nothing, so any server would pass: " +
+			"see the warnings of `speceval report`")
+	case run.Warned(specdecode.DrafterRemembers):
+		return errors.New("its drafter remembered earlier replies; make one without --repeats, " +
+			"and start the server afresh for it and for each gate")
+	case run.Warned(specdecode.AcceptanceChanged):
+		return errors.New("its acceptance changed on the way (acceptance_changed); make one on a steady server")
+	case slices.ContainsFunc(earlier, run.IsCopyOf):
 		return errors.New("the same run is given twice, which would hide the spread between nights")
 	}
 	return nil
+}
+
+// showsDrafts goes by the counts, or by the steps where there are none.
+func showsDrafts(run specdecode.Run) bool {
+	drafted := func(b specdecode.Batch) bool { return b.Spec != nil && b.Spec.DraftTokens > 0 }
+	return run.Overall.Tau != nil || slices.ContainsFunc(run.Batches, drafted) ||
+		specdecode.NewSetup("", specdecode.Server{}, run.Records, nil).Speculation == specdecode.SpeculationOn
+}
+
+func countUnjudgeable(records []specdecode.Record) (count int) {
+	for i := range records {
+		if r := &records[i]; r.Batch > 0 && r.Steps == nil && !specdecode.Ratio(tauOrOne).Known(r) {
+			count++
+		}
+	}
+	return count
 }

@@ -97,7 +97,7 @@ func planLooks(baseline []specdecode.Record) []look {
 	return looks
 }
 
-// Look takes a candidate that is being measured with its categories interleaved, and gives a
+// Look takes a candidate that has answered the first so many prompts of each category, and no others. It gives a
 // judgement once the answer is clear. Until then it gives nil. The error is for a candidate that
 // is not this baseline's set-up.
 func (g *Gate) Look(candidate specdecode.Run) (*Judgement, error) {
@@ -117,11 +117,13 @@ func (g *Gate) Look(candidate specdecode.Run) (*Judgement, error) {
 	for len(g.looks) > 0 && g.looks[0].requests <= len(candidate.Records) {
 		due, g.looks = &g.looks[0], g.looks[1:]
 	}
-	if due == nil {
+	if due == nil || len(candidate.Records) >= len(g.baseline.Records) {
 		return nil, nil
 	}
-	j := g.judge(candidate, stage{mayPass: due.mayPass})
-	earlyPass := j.Verdict == specdecode.Pass && (!due.mayPass || j.suspect)
+	// Some faults show only in a batch.
+	mayPass := due.mayPass && (len(g.baseline.Batches) == 0 || len(candidate.Batches) > 0)
+	j := g.judge(candidate, stage{mayPass: mayPass})
+	earlyPass := j.Verdict == specdecode.Pass && (!mayPass || j.suspect)
 	if j.Verdict == specdecode.Inconclusive || earlyPass {
 		return nil, nil
 	}

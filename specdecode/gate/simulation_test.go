@@ -9,10 +9,16 @@ import (
 	"speceval/specdecode/internal/simulated"
 )
 
-// replayThrough feeds a candidate to the gate prompt by prompt, as the command does.
+// A batched night has 2 timed prompts in each category, and 8 streams: so its first round ends 10 deep.
+const simTimed, simFirstRound = 8, 40
+
+// replayThrough feeds a candidate to the gate prompt by prompt, or round by round, as the command does.
 func replayThrough(t *testing.T, g *Gate, candidate []specdecode.Record) Judgement {
 	t.Helper()
 	for sent := range len(candidate) + 1 {
+		if sent > 0 && candidate[sent-1].Batch > 0 && sent != simFirstRound {
+			continue
+		}
 		if j, err := g.Look(runOf(candidate[:sent])); err != nil {
 			t.Fatal(err)
 		} else if j != nil {
@@ -52,7 +58,16 @@ func disturb(rng *rand.Rand, baseline, candidate *specdecode.Record, night, loop
 	}
 }
 
-func simulate(t *testing.T, seed uint64, truth simTruth, loopRate float64) simOutcome {
+// inBatch moves a reply's steps a little in one case of ten, even in the same text, as a real batch does.
+func inBatch(rng *rand.Rand, r *specdecode.Record) {
+	if rng.IntN(10) == 0 {
+		*r = simulated.Scaled(*r, 1+0.01*rng.NormFloat64())
+	}
+	r.Batch, r.Spec = 1, nil
+	r.DropTimings()
+}
+
+func simulate(t *testing.T, seed uint64, truth simTruth, loopRate float64, batched bool) simOutcome {
 	const nights, nightSD = 1000, 0.04
 	rng := rand.New(rand.NewPCG(seed, 1))
 	var o simOutcome
@@ -65,6 +80,10 @@ func simulate(t *testing.T, seed uint64, truth simTruth, loopRate float64) simOu
 			baseline[i] = prompts[i].Answer(rng, "\x00a reply")
 			candidate[i] = truth(rng, prompts[i], baseline[i], rank)
 			disturb(rng, &baseline[i], &candidate[i], night, loopRate)
+			if batched && i >= simTimed {
+				inBatch(rng, &baseline[i])
+				inBatch(rng, &candidate[i])
+			}
 			baseTokens, baseSteps = baseTokens+float64(baseline[i].Tokens), baseSteps+float64(*baseline[i].Steps)
 			tokens, steps = tokens+float64(candidate[i].Tokens), steps+float64(*candidate[i].Steps)
 		}
@@ -89,6 +108,12 @@ func simulate(t *testing.T, seed uint64, truth simTruth, loopRate float64) simOu
 }
 
 func TestSimulatedGate(t *testing.T) {
+	t.Run("one at a time", func(t *testing.T) { simulateTruths(t, false) })
+	t.Run("in batches", func(t *testing.T) { simulateTruths(t, true) })
+}
+
+func simulateTruths(t *testing.T, batched bool) {
+	t.Parallel()
 	drop := func(factor float64, hit func(simulated.Prompt) bool) simTruth {
 		return func(rng *rand.Rand, p simulated.Prompt, baseline specdecode.Record, _ int) specdecode.Record {
 			if hit(p) {
@@ -107,13 +132,13 @@ func TestSimulatedGate(t *testing.T) {
 	}{
 		{"no change", drop(1, all), 0,
 			func(o simOutcome) bool {
-				return o.failed < 0.01 && o.passed >= 0.95 && o.prompts <= 40 && o.tokenShare <= 0.5
+				return o.failed < 0.01 && o.passed >= 0.95 && (batched || o.prompts <= 40 && o.tokenShare <= 0.5)
 			}},
 		{"no change, and 1% of replies loop", drop(1, all), 0.01, func(o simOutcome) bool { return o.failed < 0.01 }},
 		{"no change, and 4% of replies loop", drop(1, all), 0.04, func(o simOutcome) bool { return o.failed < 0.01 }},
 		{"everything 2% down", drop(0.98, all), 0, func(o simOutcome) bool { return o.failed <= 0.06 }},
 		{"everything 5% down", drop(0.95, all), 0,
-			func(o simOutcome) bool { return o.failed >= 0.97 && o.prompts <= 50 }},
+			func(o simOutcome) bool { return o.failed >= 0.97 && (batched || o.prompts <= 50) }},
 		{"one category 15% down", drop(0.85, func(p simulated.Prompt) bool { return p.Category == 0 }), 0,
 			func(o simOutcome) bool { return o.failed >= 0.99 }},
 		{"a tenth of the prompts halved, same text",
@@ -132,7 +157,7 @@ func TestSimulatedGate(t *testing.T) {
 				return p.Rerun(rng, baseline)
 			}, 0, func(o simOutcome) bool { return o.failed < 0.02 }},
 	} {
-		o := simulate(t, uint64(seed), c.truth, c.loopRate)
+		o := simulate(t, uint64(seed), c.truth, c.loopRate, batched)
 		t.Logf("%-42s %6.1f%% %6.1f%% %6.1f%% %8.1f %6.0f%% %13.1f%%", c.name,
 			100*o.failed, 100*o.passed, 100*math.Abs(1-o.failed-o.passed), o.prompts,
 			100*o.tokenShare, 100*o.bandFailed)

@@ -201,7 +201,7 @@ func lengths(runs []run) Chart {
 		xLabel: "draft tokens accepted in a step", yLabel: "share of verify steps", form: bars, shares: true,
 		Caption: "A high last value means that drafts were often accepted whole." + intervalNote,
 	}.with(runs, 2, func(e *report.Entry) []point {
-		shares, intervals := specdecode.LengthShares(e.Records)
+		shares, intervals := specdecode.LengthShares(e.Records, e.Batches...)
 		return curve(0, shares, intervals)
 	}).withTicksAtPoints()
 	const mostBars = 3 // more cannot be told apart in grey
@@ -242,7 +242,7 @@ func speedupByK(entries []*report.Entry) Chart {
 		yLabel: "speedup in tokens/s",
 		fitted: true, breakEven: true, Caption: "Speculation pays above the dashed line." + intervalNote}
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e *report.Entry) bool {
-		return e.Change == nil || e.Change.Overall.Speedup == nil || e.Server.K == 0
+		return e.Change == nil || e.Change.Overall.Speedup == nil || e.Change.Refused() || e.Server.K == 0
 	})
 	slices.SortStableFunc(entries, func(a, b *report.Entry) int { return a.Server.K - b.Server.K })
 	if len(entries) == 0 || entries[0].Server.K == entries[len(entries)-1].Server.K {

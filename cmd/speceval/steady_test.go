@@ -1,0 +1,83 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"speceval/specdecode"
+)
+
+func TestARememberingDrafterIsMeasuredOnFirstReplies(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s, _ := serveScripted(t, remembering)
+	f := s.run(t, "--repeats", "3", "--max-tokens", "61")
+	if *f.Tau != 1.5 || len(f.Records) != 12 || warned(f, specdecode.AcceptanceChanged) != "" ||
+		!strings.Contains(warned(f, specdecode.DrafterRemembers), "from 1.50 to 4.00") {
+		t.Errorf("got tau %v and %v", *f.Tau, f.Warnings)
+	}
+	runCLI(t, "report", "--redact", "--out", "public.json", "r.json").expect(t, 0)
+	if tau := *opened(t, "public.json").Tau; tau != 1.5 {
+		t.Errorf("redacted, tau is %v", tau)
+	}
+	runCLI(t, "gate", "--baseline", "r.json", "--target", s.URL).expect(t, exitUsage, "remembered")
+
+	s, _ = serveScripted(t, remembering)
+	for _, out := range []string{"first.json", "second.json"} {
+		runCLI(t, s.runArgs("--out", out)...).expect(t, 0)
+	}
+	runCLI(t, "compare", "first.json", "second.json").expect(t, 0, "the drafter remembered").lacks(t, "Faster")
+}
+
+func TestLoadGivesARememberingDrafterFreshPrompts(t *testing.T) {
+	t.Chdir(t.TempDir())
+	taus := func(flags string) (all []string) {
+		s, _ := serveScripted(t, remembering)
+		_, f := s.load(t, "--max-tokens 61 --concurrency 1,2,8 "+flags)
+		for _, l := range f.Levels {
+			all = append(all, fmt.Sprint(asJSON(l.Tau), l.Remembered()))
+		}
+		return all
+	}
+	for flags, want := range map[string]string{
+		"--warmup 2":             "[1.5false 1.5false 1.5false]",
+		"--warmup 0":             "[1.5false nulltrue 1.5false]", // without a probe, a level finds it out
+		"--warmup 2 --per-cat 6": "[1.5false nulltrue nulltrue]",
+	} {
+		if got := fmt.Sprint(taus(flags)); got != want {
+			t.Errorf("%s: got %s, want %s", flags, got, want)
+		}
+	}
+	runCLI(t, "report", "l.json").expect(t, 0)
+}
+
+func TestAChangeInAcceptanceIsNamed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s, _ := serveScripted(t, func(s situation, _ int) int { return map[bool]int{true: 3, false: 1}[s.number <= 2+16] })
+	runCLI(t, s.runArgs("--per-cat", "6")...).
+		expect(t, 0, "(acceptance_changed): after 16 requests, tau went from 3.00 to 1.00").lacks(t, "pays if")
+	runCLI(t, "gate", "--baseline", "r.json", "--target", s.URL).expect(t, exitUsage, "acceptance_changed")
+
+	repeats := map[string]int{}
+	s, _ = serveScripted(t, func(s situation, step int) int {
+		if step == 0 {
+			repeats[s.prompt]++
+		}
+		return 3 + []int{1, 0, -1, -2}[repeats[s.prompt]-1]*max(1-step%8, 0)
+	})
+	runCLI(t, s.runArgs("--per-cat", "2", "--repeats", "4", "--max-tokens", "200", "--no-output-check")...).
+		expect(t, 0, "(acceptance_changed): from repeat 3 on, tau went from 3.06 to 2.80")
+}
+
+func TestASortedFileIsNoChangeInTheServer(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var file strings.Builder
+	for i := range 24 {
+		fmt.Fprintf(&file, "Question %d, on %s\n", i, []string{"code", "poems"}[i/12])
+	}
+	s, _ := serveScripted(t, func(s situation, _ int) int { return 1 + 2*strings.Count(s.prompt, "code") })
+	f := s.run(t, "--prompts", putFile(t, "p.txt", file.String()), "--per-cat", "all")
+	if warned(f, specdecode.AcceptanceChanged) != "" || !f.UnevenPrompts || len(f.Records) != 24 {
+		t.Errorf("got %v", f.Warnings)
+	}
+}
