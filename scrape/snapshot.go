@@ -1,6 +1,7 @@
 package scrape
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -73,7 +74,15 @@ func (all Dialects) Parse(body io.Reader, header http.Header) (Snapshot, error) 
 // decode gives the samples under the names that they are exposed by.
 func decode(body io.Reader, header http.Header) (map[string]model.Vector, error) {
 	samples := map[string]model.Vector{}
-	decoder := expfmt.NewDecoder(body, expfmt.ResponseFormat(header))
+	page, err := io.ReadAll(body)
+	if err != nil {
+		return nil, err
+	}
+	format := expfmt.ResponseFormat(header)
+	if format.FormatType() == expfmt.TypeTextPlain {
+		page = withoutBuckets(page)
+	}
+	decoder := expfmt.NewDecoder(bytes.NewReader(page), format)
 	for {
 		var family dto.MetricFamily
 		if err := decoder.Decode(&family); errors.Is(err, io.EOF) {
@@ -86,7 +95,7 @@ func decode(body io.Reader, header http.Header) (map[string]model.Vector, error)
 		}
 		for _, metric := range family.GetMetric() {
 			if metric.Histogram != nil {
-				metric.Histogram.Bucket = nil // most of a page, and of no use here
+				metric.Histogram.Bucket = nil // the other formats still have them
 			}
 		}
 		vector, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, &family)
@@ -98,6 +107,19 @@ func decode(body io.Reader, header http.Header) (map[string]model.Vector, error)
 			samples[name] = append(samples[name], sample)
 		}
 	}
+}
+
+// withoutBuckets blanks the lines of histograms' buckets, in place. They are most of a page and of no use here, and
+// the server stands idle while a page is parsed.
+func withoutBuckets(page []byte) []byte {
+	kept := page[:0]
+	for line := range bytes.Lines(page) {
+		if name, _, labelled := bytes.Cut(line, []byte("{")); labelled && bytes.HasSuffix(name, []byte("_bucket")) {
+			line = line[len(bytes.TrimSuffix(line, []byte("\n"))):]
+		}
+		kept = append(kept, line...)
+	}
+	return kept
 }
 
 func (all Dialects) recognise(samples map[string]model.Vector) (*Dialect, error) {
