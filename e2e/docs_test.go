@@ -99,7 +99,7 @@ func checkTranscript(t *testing.T, golden, got string) {
 	t.Errorf("the output has changed; if that is meant, run this test with -update:\n%s", diff)
 }
 
-func writeFile(t *testing.T, path, content string) {
+func writeFile(t testing.TB, path, content string) {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -17,6 +18,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/tidwall/gjson"
 
 	"speceval/internal/result"
 	"speceval/specdecode"
@@ -43,10 +46,15 @@ type vllmsOwn struct {
 	Proposed  int   `json:"num_draft_tokens"`
 	Accepted  int   `json:"num_accepted_draft_tokens"`
 	Histogram []int `json:"acceptance_histogram"`
+	PerStep   []int `json:"per_step_accepted"`
+
+	messages string // of its request, as JSON
 }
 
+type messagesKey struct{}
+
 // hideStatistics is a proxy that keeps each reply's statistics for itself, so that speceval has only the counters.
-func hideStatistics(t *testing.T, server string) (address string, taken func() []vllmsOwn) {
+func hideStatistics(t testing.TB, server string) (address string, taken func() []vllmsOwn) {
 	var mu sync.Mutex
 	var all []vllmsOwn
 	target, _ := url.Parse(server)
@@ -65,7 +73,7 @@ func hideStatistics(t *testing.T, server string) (address string, taken func() [
 				line, statistics, found := bytes.Cut(lines.Bytes(), []byte(`,"metrics":{"speculative_decoding":`))
 				end := "\n"
 				if found {
-					var own vllmsOwn
+					own := vllmsOwn{messages: response.Request.Context().Value(messagesKey{}).(string)}
 					if err := json.NewDecoder(bytes.NewReader(statistics)).Decode(&own); err != nil {
 						t.Error(err)
 					}
@@ -78,7 +86,14 @@ func hideStatistics(t *testing.T, server string) (address string, taken func() [
 		}()
 		return nil
 	}
-	front := httptest.NewServer(proxy)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		proxy.ServeHTTP(
+			w,
+			r.WithContext(context.WithValue(r.Context(), messagesKey{}, gjson.GetBytes(body, "messages").Raw)),
+		)
+	}))
 	t.Cleanup(front.Close)
 	return front.URL, func() (taken []vllmsOwn) {
 		mu.Lock()
@@ -103,6 +118,9 @@ func TestVLLM(t *testing.T) {
 					set...)...)
 				checkCounters(t, f, taken()[f.Settings.Warmup:])
 			}
+
+			checkBatches(t, measured(t, "run", "--target", proxy, "--no-output-check", "--max-tokens", "48",
+				"--per-cat", "6", "--concurrency", "32", "--timed", "1"), taken())
 
 			f := measured(t, "run", "--target", server, "--max-tokens", "48", "--per-cat", "1", "--logprobs")
 			r := f.Records[0]
