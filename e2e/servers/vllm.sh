@@ -47,10 +47,14 @@ case $mode in
   *) echo "unknown mode: $mode" >&2; exit 2 ;;
 esac
 
-export VLLM_CPU_KVCACHE_SPACE=1 VLLM_CPU_OMP_THREADS_BIND=nobind OMP_NUM_THREADS=${OMP_NUM_THREADS:-2}
+# A processor without bfloat16 instructions emulates them, so slowly that a batch gains nothing.
+dtype=float32 cache_gib=4
+if grep -qw avx512_bf16 /proc/cpuinfo; then dtype=bfloat16 cache_gib=2; fi
+
+export VLLM_CPU_KVCACHE_SPACE=$cache_gib VLLM_CPU_OMP_THREADS_BIND=nobind OMP_NUM_THREADS=${OMP_NUM_THREADS:-2}
 export LD_PRELOAD=$home/lib/libiomp5.so VLLM_NO_USAGE_STATS=1 VLLM_HOST_IP=127.0.0.1 GLOO_SOCKET_IFNAME=lo
 if [ -n "${VERIFY_TEMPERATURE_FACTOR:-}" ]; then
   export PYTHONPATH=$(cd "$(dirname "$0")/sampler" && pwd) PYTHONDONTWRITEBYTECODE=1
 fi
 exec "$home/bin/vllm" serve "${serve[@]}" --host 127.0.0.1 --port "$port" \
-  --dtype bfloat16 --max-model-len 4096 --enforce-eager "$@"
+  --dtype "$dtype" --max-model-len 4096 --enforce-eager "$@"
