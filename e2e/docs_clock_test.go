@@ -60,7 +60,7 @@ func setDecodeTime(r *specdecode.Record, seconds float64) {
 // go with the machine's load, so they are dropped.
 var (
 	maskedHeadings = []string{"tokens/s", "speedup", "requests/s", "server tok/s", "stream tok/s",
-		"latency ms", "first token ms", "wait ms"}
+		"stream tokens/s", "latency ms", "first token ms", "wait ms"}
 	droppedHeadings = []string{"step ms", "step time", "first token", "per token ms", "step gap ms"}
 )
 
@@ -70,6 +70,7 @@ var maskedPhrases = []struct{ pattern, replacement string }{
 	{`\b(time|tokens_per_s|step_ms)=\S+`, "$1=#"},
 	// An output check draws at random, and sends as many tokens as were in flight when it had enough.
 	{`(?ms)^Output check passed: .*?\.$`, "Output check passed: #"},
+	{`(?ms)The rest ran up to \d+ at once.*?\.$`, "The rest ran up to # at once."},
 	{`(?m)^(toy on .*): \d+ tokens$`, "$1: # tokens"},
 	{`(?m)^temperature  .*$`, "temperature, at once, check, verdict"},
 	{`(?m)^ +([\d.]+) +(\d+) +([a-z_]+) .* (\w+)$`, "$1, $2, $3, $4"},

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -24,11 +25,18 @@ func readAll(r io.Reader, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if string(magic) != "\x1f\x8b" {
-		data, err := io.ReadAll(buffered)
-		if limited.N == 0 {
-			return nil, tooLarge
+		// The blocks are joined only once they are known to fit, so that endless input is never held twice.
+		var blocks [][]byte
+		for {
+			block, err := io.ReadAll(io.LimitReader(buffered, 1<<20))
+			switch {
+			case limited.N == 0:
+				return nil, tooLarge
+			case err != nil || len(block) == 0:
+				return slices.Concat(blocks...), err
+			}
+			blocks = append(blocks, block)
 		}
-		return data, err
 	}
 
 	// Measure first, keeping only the compressed bytes, so that an endless gzip costs little memory.

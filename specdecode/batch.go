@@ -37,7 +37,7 @@ func (prompts PromptGroups) pools(batches []Batch) (found pools) {
 	}
 	for _, b := range batches {
 		lacksCounts := func(r *Record) bool {
-			return (b.Steps != nil && r.Steps == nil) || (b.Spec != nil && !r.countsDrafts())
+			return (b.Steps != nil && !r.countsSteps()) || (b.Spec != nil && !r.countsDrafts())
 		}
 		if own := members[b.Number]; len(own) == b.Requests && slices.ContainsFunc(own, lacksCounts) {
 			found = append(found, newPool(b, own))
@@ -112,28 +112,44 @@ func (all pools) spread(f Ratio) (spread Ratio, spreadKnown bool) {
 	}, spreadKnown
 }
 
-// BatchWarnings says which figures leave out requests that were sent in batches.
-func BatchWarnings(records []Record, batches []Batch) (warnings Warnings) {
-	prompts := ByPrompt(records)
-	totals := map[int]*Record{}
-	for _, p := range prompts.pools(batches) {
-		totals[p.members[0].Batch] = &p.total
+// unknown counts the requests that shared the server, and for which neither they nor their batch have something.
+func (all pools) unknown(prompts PromptGroups, has func(*Record) bool) (missing, of int) {
+	covered := map[int]bool{}
+	for _, p := range all {
+		covered[p.members[0].Batch] = has(&p.total)
 	}
-	counted := slices.Concat(prompts...)
+	for _, r := range slices.Concat(prompts...) {
+		shared := r.Batch > 0 || r.WaitSeconds != nil
+		if of++; shared && !has(r) && !covered[r.Batch] {
+			missing++
+		}
+	}
+	return missing, of
+}
+
+// Sparse reports whether so many requests lack a count that the rest must not speak for them.
+func Sparse(missing, of int) bool { return 10*missing > of }
+
+func (r *Record) countsSteps() bool { return r.Steps != nil }
+
+// BatchWarnings says which figures leave out requests that were sent in batches, or are absent for that reason.
+func BatchWarnings(records []Record, batches []Batch) (warnings Warnings) {
 	for _, figure := range []struct {
-		name  string
-		known func(*Record) bool
-	}{{"tokens per step", func(r *Record) bool { return r.Steps != nil }}, {"tau", (*Record).countsDrafts}} {
-		missing := 0
-		for _, r := range counted {
-			if total := totals[r.Batch]; r.Batch > 0 && !figure.known(r) && (total == nil || !figure.known(total)) {
-				missing++
+		name string
+		has  func(*Record) bool
+	}{{"tokens per step", (*Record).countsSteps}, {"tau", (*Record).countsDrafts}} {
+		var missing int
+		var categories []string
+		for _, category := range ByCategory(records) {
+			prompts := ByPrompt(category)
+			if n, _ := prompts.pools(batches).unknown(prompts, figure.has); n > 0 {
+				missing, categories = missing+n, append(categories, category[0].Category)
 			}
 		}
-		if missing > 0 && slices.ContainsFunc(counted, figure.known) {
-			warnings.Addf(FigureAbsent, "%s rests on %d of the %d requests, since nothing counted it for the rest, "+
-				"which were in batches: run without --concurrency to have them all",
-				figure.name, len(counted)-missing, len(counted))
+		if missing > 0 && slices.ContainsFunc(records, func(r Record) bool { return figure.has(&r) }) {
+			warnings.Addf(FigureAbsent, "nothing counted the %s of %d of the %d requests, which were in batches (%s). "+
+				"A figure leaves them out, and is absent where they are over a tenth: run without --concurrency",
+				figure.name, missing, len(records), ListSome(categories))
 		}
 	}
 	return warnings

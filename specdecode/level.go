@@ -86,7 +86,7 @@ func (l *Level) Summarize() {
 	distribution := func(f Ratio, scale float64) *stats.Distribution {
 		values := make([]float64, 0, len(l.Records))
 		for i := range l.Records {
-			if numerator, denominator := f(&l.Records[i]); denominator > 0 {
+			if numerator, denominator := f(&l.Records[i]); denominator > 0 && !l.Records[i].Has(DrafterRemembers) {
 				values = append(values, scale*numerator/denominator)
 			}
 		}

@@ -24,6 +24,8 @@ type Run struct {
 	Warnings []Warning
 
 	OutputCheck *OutputCheck // nil if none was made
+	// MayHaveRemembered is set if the drafter remembers replies, and may have met these prompts before.
+	MayHaveRemembered bool
 }
 
 // Interleaved reports whether two runs were measured prompt by prompt in turn, so that noise between runs is
@@ -65,4 +67,16 @@ func (r Run) IsCopyOf(other Run) bool {
 // Warned reports whether the run has a warning of its own.
 func (r Run) Warned(code Code) bool {
 	return slices.ContainsFunc(r.Warnings, func(w Warning) bool { return w.Code == code })
+}
+
+// PeakInFlight is the most requests that were open at once.
+func (r Run) PeakInFlight() int {
+	peak := 1
+	for _, b := range r.Batches {
+		peak = max(peak, b.PeakInFlight)
+	}
+	for _, l := range r.Levels {
+		peak = max(peak, l.PeakInFlight)
+	}
+	return peak
 }

@@ -154,7 +154,7 @@ func (s Setup) Difference(other Setup, aspects Aspects) *Difference {
 // draftLengthText is empty for an unknown k.
 func (s Server) draftLengthText() string { return strings.TrimPrefix(strconv.Itoa(s.K), "0") }
 
-var lengthInName = regexp.MustCompile(`(?i)[\W_]*(?:k[\W_]*)?(\d+)\)?`)
+var lengthInName = regexp.MustCompile(`(?i)(?:^|[\W_]+)k[\W_]*(\d+)\)?`)
 
 // nameDifference takes "eagle k=3" and "eagle k=6" for one drafter.
 func (s Setup) nameDifference(other Setup) Difference {

@@ -170,7 +170,22 @@ func Summarize(records []Record, batches ...Batch) Summary {
 	s.AcceptPerPos, s.CI.AcceptPerPos = prompts.curve(pooled, positions, func(i int) Ratio { return acceptedAt(i, 0) })
 	conditional := func(i int) Ratio { return acceptedAt(i, i) }
 	s.AcceptPerPosConditional, s.CI.AcceptPerPosConditional = prompts.curve(pooled, positions, conditional)
+	s.dropSparse(prompts, pooled)
 	return s
+}
+
+// dropSparse takes out the figures that too many of the requests are missing from.
+func (s *Summary) dropSparse(prompts PromptGroups, pooled pools) {
+	if Sparse(pooled.unknown(prompts, (*Record).countsSteps)) {
+		s.TokensPerStep, s.CI.TokensPerStep, s.DraftCoverage, s.CI.DraftCoverage = nil, nil, nil, nil
+	}
+	if Sparse(pooled.unknown(prompts, (*Record).countsDrafts)) {
+		s.Tau, s.CI.Tau, s.Drafts, s.DraftLength, s.DraftCoverage, s.CI.DraftCoverage = nil, nil, 0, nil, nil, nil
+		s.AcceptPerPos, s.AcceptPerPosConditional, s.CI.AcceptPerPos, s.CI.AcceptPerPosConditional = nil, nil, nil, nil
+	}
+	if Sparse(pooled.unknown(prompts, func(r *Record) bool { return r.Spec != nil })) {
+		s.AcceptRate, s.CI.AcceptRate = nil, nil
+	}
 }
 
 // SummarizeCategories gives each category's summary by its name.

@@ -96,8 +96,10 @@ func FigureWarnings(f Figures, k int) []Warning {
 	if f.NoDraftAccepted() {
 		warnings.Addf(NothingAccepted, "no draft token was accepted: check that the drafter was made for this model")
 	}
+	const rounding = 1e-9
 	const minShareOfK = 0.9 // the end of a reply cuts a few drafts short
-	if k > 0 && f.DraftLength != nil && (*f.DraftLength < minShareOfK*float64(k) || *f.DraftLength > float64(k)) {
+	if k > 0 && f.DraftLength != nil &&
+		(*f.DraftLength < minShareOfK*float64(k) || *f.DraftLength > float64(k)+rounding) {
 		warnings.Addf(UnevenDraftLength, "a draft had %.2f tokens on average while k is %d "+
 			"(tree or adaptive drafting), so accept_rate is not the mean of the positions", *f.DraftLength, k)
 	}

@@ -46,7 +46,7 @@ func TestBatchesGiveTheSerialRunsAcceptance(t *testing.T) {
 		t.Chdir(t.TempDir())
 		serial := start().run(t, "--per-cat", "12", "--repeats", "2")
 		runCLI(t, start().runArgs("--per-cat", "12", "--repeats", "2", "--concurrency", "4", "--out", "b.json")...).
-			expect(t, 0, "timed", "of the 8 prompts that ran alone. The rest ran 4 at once.")
+			expect(t, 0, "timed", "of the 8 prompts that ran alone. The rest ran up to")
 		f := opened(t, "b.json")
 		if counted(f) != counted(serial) || traces(f) != traces(serial) {
 			t.Errorf("%s: got\n%swant\n%s", name, counted(f), counted(serial))
@@ -171,7 +171,7 @@ func TestMergedChunksKeepWhatTheCountersProve(t *testing.T) {
 func TestWithoutCountersABatchHasNoSteps(t *testing.T) {
 	t.Chdir(t.TempDir())
 	runCLI(t, serveToyWith(t, drafting).runArgs("--per-cat", "6", "--concurrency", "4", "--metrics-url", "none")...).
-		expect(t, 0, "tokens per step rests on 8 of the 24 requests")
+		expect(t, 0, "nothing counted the tokens per step of 16 of the 24 requests").lacks(t, "tokens/step")
 }
 
 func TestAcceptanceThatFallsInABatchIsAFinding(t *testing.T) {
@@ -246,5 +246,69 @@ func TestAdviceFromBatches(t *testing.T) {
 			math.Abs(*p.Speedup-*w.Speedup) > 1e-9 {
 			t.Errorf("got %s, want %s", asJSON(p), asJSON(w))
 		}
+	}
+}
+
+// A response's statistics leave out the steps without a draft, so they cannot show that drafts have become rarer.
+func TestStatisticsDoNotStandInForMergedSteps(t *testing.T) {
+	inGateFolder(t)
+	start := func(draftEvery int) (*testServer, *scripted) {
+		s, engine := serveScripted(t, func(s situation, step int) int {
+			return 4 * max(1-(step+len(s.prompt))%draftEvery, 0)
+		})
+		engine.statistics = true
+		return s, engine
+	}
+	flags := []string{"--per-cat", "10", "--concurrency", "4", "--no-output-check"}
+	s, _ := start(2)
+	runCLI(t, s.runArgs(append(flags, "--out", "baseline.json")...)...).expect(t, 0)
+	s, _ = start(4)
+	want := counted(s.run(t, "--per-cat", "10"))
+	s, engine := start(4)
+	engine.merges = func(s situation) bool { return s.number%8 == 0 }
+	f := s.run(t, flags...)
+	withSteps := slices.ContainsFunc(f.Records, func(r specdecode.Record) bool { return r.Batch > 0 && r.Steps != nil })
+	if counted(f) != want || withSteps || warned(f, specdecode.UnevenDraftLength) != "" {
+		t.Errorf("got\n%swant\n%s%v", counted(f), want, f.Warnings)
+	}
+	runCLI(t, "gate", "--baseline", "baseline.json", "r.json").expect(t, exitFailed, "no count of steps of their own")
+
+	_, f = s.load(t, "--concurrency 4 --max-tokens 40")
+	if l := f.Levels[0]; l.TokensPerStep == nil || l.Categories["code"].Tau == nil ||
+		l.Categories["code"].TokensPerStep != nil {
+		t.Errorf("got %s", asJSON(l.Categories))
+	}
+}
+
+func TestTheStreamsThatWereFilledAreShown(t *testing.T) {
+	t.Chdir(t.TempDir())
+	runCLI(t, serveToyWith(t, drafting).runArgs("--per-cat", "3", "--concurrency", "32")...).
+		expect(t, 0, "up to 1 at once, not 32")
+}
+
+func TestLateDraftsAreAwaitedAfterABatch(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s, engine := serveScripted(t, func(situation, int) int { return 4 })
+	want := counted(s.run(t, "--per-cat", "10", "--max-tokens", "38"))
+	// Each batch's first scrape lacks a few drafts, which those that the replies' ends cut off make up for.
+	chats := len(s.sent())
+	s.onOther = func(w http.ResponseWriter, r *http.Request) bool {
+		late := r.URL.Path == "/metrics" && len(s.sent()) > chats+1
+		if r.URL.Path == "/metrics" {
+			chats = len(s.sent())
+		}
+		shift := func(n int) {
+			engine.drafts, engine.accepted = engine.drafts+n, engine.accepted+3*n
+			engine.atPosition = [3]int{engine.drafts, engine.drafts, engine.drafts}
+		}
+		if late {
+			shift(-2)
+			s.pass(w, r)
+			shift(2)
+		}
+		return late
+	}
+	if got := counted(s.run(t, "--per-cat", "10", "--max-tokens", "38", "--concurrency", "4", "--no-output-check")); got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }

@@ -236,3 +236,14 @@ func TestABaselineWithSortedKeysIsNotReplayed(t *testing.T) {
 	runCLI(t, "gate", "--baseline", putFile(t, "sorted.json", asJSON(file)), "--target", s.URL).
 		expect(t, exitUsage, "keys in another order")
 }
+
+func TestTheVerdictFilesDoNotNeedStdout(t *testing.T) {
+	inGateFolder(t)
+	saveEdited(t, "b.json", madeUpRun(6, 3, 50))
+	args := strings.Fields("gate --baseline b.json --junit gate.xml --markdown gate.md")
+	runCLI(t, append(args, "b.json")...).expect(t, 0)
+	_, closed := io.Pipe()
+	closed.Close()
+	execute(t.Context(), append(args, saveEdited(t, "n.json", madeUpRun(6, 3, 90))), nil, closed, io.Discard)
+	expectVerdictFiles(t, specdecode.Regression, 1, 0)
+}

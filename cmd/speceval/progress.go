@@ -96,8 +96,11 @@ func (p *progress) log(text string) {
 
 func (p *progress) level(target string, l specdecode.Level) {
 	p.clearBar()
-	p.note(fmt.Sprintf("%s %s: %d completed, %d failed, %.1f tokens/s",
-		target, l.Name(), l.Completed, l.Failed, float64(l.Tokens)/l.DurationS))
+	text := fmt.Sprintf("%s %s: %d completed, %d failed", target, l.Name(), l.Completed, l.Failed)
+	if l.OutputTokensPerS != nil {
+		text += fmt.Sprintf(", %.1f tokens/s", *l.OutputTokensPerS)
+	}
+	p.note(text)
 	for i := 0; p.showReplies && i < len(l.Records); i++ {
 		fmt.Fprintf(p.out, "--- reply %d, %s\n%s\n\n", i+1, report.RequestLine(l.Records[i]), l.Records[i].Output())
 	}

@@ -176,10 +176,10 @@ func TestConversationsAndTools(t *testing.T) {
 	if got := sent[1].Messages; len(got) != 3 || got[1].Content != answer || got[2].Content != "Second." {
 		t.Errorf("the second turn was %v", got)
 	}
-	if sent[0].Salt != sent[1].Salt || sent[1].Salt == sent[2].Salt {
+	if sent[0].Salt != sent[1].Salt || sent[1].Salt == sent[3].Salt {
 		t.Error("turns must share a salt, and repeats must not")
 	}
-	if got := string(sent[4].fields["tools"]); got != `[{"type":"function","function":{"name":"f"}}]` {
+	if got := string(sent[2].fields["tools"]); got != `[{"type":"function","function":{"name":"f"}}]` {
 		t.Errorf("tools were %s", got)
 	}
 	if string(f.Records[0].ID) != "81" || f.Overall.Prompts != 2 || f.Overall.Requests != 6 ||

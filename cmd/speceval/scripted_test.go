@@ -22,7 +22,8 @@ type scripted struct {
 	// gives says how many tokens a step gives. 0 is one token, from a step without a draft.
 	gives func(s situation, step int) int
 	// merges says whether every two steps share a chunk. It may be nil.
-	merges func(situation) bool
+	merges     func(situation) bool
+	statistics bool // each response has its own
 
 	mu                                        sync.Mutex
 	asked                                     map[string]bool
@@ -78,9 +79,11 @@ func (e *scripted) chat(w http.ResponseWriter, r *http.Request) {
 			&text, total)
 	}
 	send(1)
+	histogram, drafts, accepted := make([]int, 4), e.drafts, e.accepted
 	for total, step := 1, 0; total < request.MaxTokens; step++ {
 		gave := e.gives(s, step)
 		e.steps, e.drafts = e.steps+1, e.drafts+min(gave, 1)
+		histogram[max(gave-1, 0)] += min(gave, 1)
 		for position := range gave - 1 {
 			e.accepted++
 			e.atPosition[position]++
@@ -91,7 +94,13 @@ func (e *scripted) chat(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	e.tokens += sent
-	fmt.Fprint(w, `data: {"choices":[{"delta":{},"finish_reason":"length"}]}`+"\n\ndata: [DONE]\n\n")
+	own := ""
+	if e.statistics {
+		own = fmt.Sprintf(`,"metrics":{"speculative_decoding":{"num_spec_steps":%d,"num_draft_tokens":%d,`+
+			`"num_accepted_draft_tokens":%d,"acceptance_histogram":%s}}`,
+			e.drafts-drafts, 3*(e.drafts-drafts), e.accepted-accepted, asJSON(histogram))
+	}
+	fmt.Fprintf(w, `data: {"choices":[{"delta":{},"finish_reason":"length"}]%s}`+"\n\ndata: [DONE]\n\n", own)
 }
 
 // likeNGram drafts as an n-gram drafter does: for some steps only, and better on some prompts.

@@ -5,7 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"speceval/internal/toy"
 	"speceval/specdecode"
+	"speceval/specdecode/steady"
 )
 
 func TestARememberingDrafterIsMeasuredOnFirstReplies(t *testing.T) {
@@ -26,7 +28,13 @@ func TestARememberingDrafterIsMeasuredOnFirstReplies(t *testing.T) {
 	for _, out := range []string{"first.json", "second.json"} {
 		runCLI(t, s.runArgs("--out", out)...).expect(t, 0)
 	}
-	runCLI(t, "compare", "first.json", "second.json").expect(t, 0, "the drafter remembered").lacks(t, "Faster")
+	runCLI(t, serveToyWith(t, toy.Config{Model: "m"}).runArgs("--out", "plain.json")...).expect(t, 0)
+	for _, baseline := range []string{"first.json", "plain.json"} {
+		runCLI(t, "compare", baseline, "second.json").expect(t, 0, "the drafter remembered").lacks(t, "Faster")
+	}
+	runCLI(t, "gate", "--baseline", "second.json", "first.json").expect(t, exitUsage, "remembered")
+	runCLI(t, "gate", "--baseline", "first.json", "second.json").expect(t, exitFailed, "start the server afresh")
+	runCLI(t, "gate", "--baseline", "first.json", "--target", s.URL).expect(t, exitFailed, "start the server afresh")
 }
 
 func TestLoadGivesARememberingDrafterFreshPrompts(t *testing.T) {
@@ -58,12 +66,22 @@ func TestAChangeInAcceptanceIsNamed(t *testing.T) {
 		expect(t, 0, "(acceptance_changed): after 16 requests, tau went from 3.00 to 1.00").lacks(t, "pays if")
 	runCLI(t, "gate", "--baseline", "r.json", "--target", s.URL).expect(t, exitUsage, "acceptance_changed")
 
-	repeats := map[string]int{}
+	for want, dead := range map[string][2]int{
+		"after 8 requests and for the next 8, tau went from 3.00 to 1.00": {8, 16},
+		"requests, tau went from 3.00 to 1.":                              {21, 999},
+		"after 3 requests, tau went from 3.00 to 1.00":                    {3, 999},
+	} {
+		s, _ = serveScripted(t, func(s situation, _ int) int {
+			return map[bool]int{true: 1, false: 3}[2+dead[0] < s.number && s.number <= 2+dead[1]]
+		})
+		runCLI(t, s.runArgs("--per-cat", "6")...).expect(t, 0, want)
+	}
+	s, _ = serveScripted(t, func(s situation, _ int) int { return map[bool]int{true: 3, false: 1}[s.number <= 32] })
+	got, _ := s.load(t, "--concurrency 1 --max-requests 64 --max-tokens 40")
+	got.expect(t, 0, "(acceptance_changed): at 1 stream, after 32 requests, tokens per step went from 3.00 to 1.00")
+
 	s, _ = serveScripted(t, func(s situation, step int) int {
-		if step == 0 {
-			repeats[s.prompt]++
-		}
-		return 3 + []int{1, 0, -1, -2}[repeats[s.prompt]-1]*max(1-step%8, 0)
+		return 3 + (1-min(max(s.number-3, 0)/8, 3))*max(1-step%8, 0)
 	})
 	runCLI(t, s.runArgs("--per-cat", "2", "--repeats", "4", "--max-tokens", "200", "--no-output-check")...).
 		expect(t, 0, "(acceptance_changed): from repeat 3 on, tau went from 3.06 to 2.80")
@@ -77,7 +95,15 @@ func TestASortedFileIsNoChangeInTheServer(t *testing.T) {
 	}
 	s, _ := serveScripted(t, func(s situation, _ int) int { return 1 + 2*strings.Count(s.prompt, "code") })
 	f := s.run(t, "--prompts", putFile(t, "p.txt", file.String()), "--per-cat", "all")
-	if warned(f, specdecode.AcceptanceChanged) != "" || !f.UnevenPrompts || len(f.Records) != 24 {
+	if warned(f, specdecode.AcceptanceChanged) != "" || f.ChangeCause != steady.InPrompts || len(f.Records) != 24 {
+		t.Errorf("got %v", f.Warnings)
+	}
+}
+
+func TestLessDraftingUnderLoadIsNoMemory(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s, _ := serveScripted(t, func(s situation, _ int) int { return map[bool]int{true: 3}[s.number > 64] })
+	if _, f := s.load(t, "--concurrency 16,4 --max-tokens 40"); f.Levels[1].Remembered() {
 		t.Errorf("got %v", f.Warnings)
 	}
 }

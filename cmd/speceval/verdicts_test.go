@@ -122,6 +122,16 @@ func TestReusedWorkIsNoSpeedup(t *testing.T) {
 		})
 	}
 	runCLI(t, "compare", run("d1", 25, waits(0.2), noSalt), run("d2", 25, waits(3), noSalt)).lacks(t, "Slower")
+	runCLI(t, "compare", "b2", "b1").lacks(t, "Slower")
+	oneProcess := func(f *result.File) { f.Server.Started = 1000.5 }
+	untimed := func(f *result.File) {
+		for i := range f.Records {
+			f.Records[i].DropTimings()
+		}
+	}
+	runCLI(t, "compare", run("f1", 25, waits(3), oneProcess), run("f2", 25, waits(2), oneProcess)).lacks(t, "Faster")
+	runCLI(t, "compare", run("g1", 25, waits(3), oneProcess, noSalt, untimed),
+		run("g2", 25, waits(1), oneProcess, noSalt, untimed)).lacks(t, "Faster")
 	runCLI(t, "compare", "c2", "c1").lacks(t, "Slower")
 	runCLI(t, "compare", run("e1", 50, noSalt), run("e2", 25, noSalt)).expect(t, 0, "Faster")
 
@@ -149,11 +159,12 @@ func TestAdviseKeepsDraftersApartAndCountsAFileOnce(t *testing.T) {
 		)
 	}
 	plain, eagle := named("plain", 0, 25), named("eagle3", 3, 43)
-	for _, other := range []string{named("mtp", 3, 40), named("mtp k=6", 6, 60), named("eagle2", 6, 60)} {
+	for _, other := range []string{named("mtp", 3, 40), named("mtp k=6", 6, 60), named("eagle6", 6, 60)} {
 		runCLI(t, "advise", plain, eagle, other).expect(t, exitUsage, "the name is eagle3 in the first and "+other)
 	}
 	runCLI(t, "advise", plain, named("eagle3 k=3", 3, 43), named("eagle3 (k=6)", 6, 60)).expect(t, 0)
 	runCLI(t, "advise", plain, named("k3", 3, 43), named("k6", 6, 60)).expect(t, 0)
+	runCLI(t, "advise", plain, eagle, named("eagle3-k5", 5, 55)).expect(t, 0)
 	once, twice := runCLI(
 		t,
 		"advise",

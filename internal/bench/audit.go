@@ -16,7 +16,9 @@ type usage struct {
 	requests int
 	tokens   int // negative if unknown
 	opening  int // tokens that came in first chunks, which no decode step need account for
-	steps    int // as far as the stream showed them, or 0
+	// shared is set for measured requests that overlapped. The drafts that their ends cut off can hide late ones.
+	shared bool
+	steps  int // as far as the stream showed them, or 0
 }
 
 // add counts a reply. Only a reply that was alone can be trusted to have a chunk for each step.
@@ -93,6 +95,8 @@ func (a *auditor) settle(ctx context.Context, before []scrape.Snapshot, ours usa
 		case delta.Busy() && waited > a.Patience.Gauge:
 			return nil, foreignError{"the server was still running a request after ours had ended"}
 		case delta.Busy():
+		case ours.shared && delta.Spec() != nil && (previous == nil || !previous.Equal(delta)):
+			pause = max(pause, a.Patience.Gauge/5)
 		case !delta.Dialect.LateDrafts || (previous != nil && previous.Equal(delta)):
 			a.rounded = a.rounded || delta.Rounded()
 			a.onlyDrafts = countsOnlyDrafts(delta)

@@ -28,13 +28,13 @@ type batch struct {
 func (r *Runner) sendBatch(ctx context.Context, lane *laneState, pending []conversation, size int) *batch {
 	b := &batch{culprit: "a batch"}
 	clock := batchClock{
-		streams: r.plan.Concurrency,
+		streams: lane.streams,
 		pending: len(pending),
 		began:   time.Now(),
 		open:    map[int]time.Time{},
 	}
 	j := job{template: lane.Template}
-	j.Concurrency, j.MaxRequests = r.plan.Concurrency, min(size, len(pending))
+	j.Concurrency, j.MaxRequests = lane.streams, min(size, len(pending))
 	j.enough = func(sent int) bool { return b.trouble != nil || clock.longEnough(sent) }
 	j.question = func(i int) client.Question {
 		c, turn, previous := pending[i], 0, specdecode.Record{}

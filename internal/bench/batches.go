@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"speceval/internal/client"
 	"speceval/prompts"
 	"speceval/specdecode"
 	"speceval/specdecode/stats"
@@ -19,7 +20,8 @@ func (r *Runner) SendRounds(ctx context.Context) error {
 	for _, round := range r.plan.Rounds {
 		for _, lane := range r.lanes {
 			groups := [][]prompts.Prompt{round}
-			if lane.needsCounters() { // which must then be one category's alone
+			// Statistics leave out the steps without a draft, and merged chunks would hide them too.
+			if lane.needsCounters() || (lane.seen.undrafted && len(lane.counters.endpoints) > 0) {
 				groups = stats.GroupBy(round, func(p prompts.Prompt) string { return p.Category })
 			}
 			for _, group := range groups {
@@ -43,12 +45,7 @@ func (s *Server) needsCounters() bool {
 // sendGroup sends batches until every turn of the prompts is done. After trouble the next batch is half as large, so
 // that a request that fails often spoils little but itself.
 func (r *Runner) sendGroup(ctx context.Context, lane *laneState, group []prompts.Prompt) error {
-	var pending []conversation
-	for repeat := range r.plan.Repeats {
-		for _, p := range group {
-			pending = append(pending, conversation{p, repeat})
-		}
-	}
+	pending := r.plan.conversations(group, true)
 	const mostPerStream = 16
 	largest := mostPerStream * r.plan.Concurrency
 	size, fruitless := largest, 0
@@ -72,6 +69,11 @@ func (r *Runner) sendGroup(ctx context.Context, lane *laneState, group []prompts
 			fruitless = 0
 		}
 		size = max(b.sent/2, 1)
+		if client.CauseOf(b.trouble) == "http_429" && lane.streams > 1 {
+			lane.streams = max(b.peak/2, 1)
+			lane.Note(fmt.Sprintf("the server limits requests, so the rest go in %s",
+				specdecode.Plural(lane.streams, "stream")))
+		}
 		var err error
 		switch {
 		case isPermanent(b.trouble):

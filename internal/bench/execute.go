@@ -66,6 +66,8 @@ type execution struct {
 	server   *Server
 	stop     context.CancelCauseFunc
 	deadline time.Time // zero without a time limit
+	// unbuffered stands in for the server's own decode time, which the counters give only for a lone request.
+	unbuffered bool
 
 	mu sync.Mutex
 	span
@@ -83,7 +85,8 @@ func (s *Server) execute(ctx context.Context, j job) (span, error) {
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	x := &execution{job: j, server: s, stop: stop}
+	x := &execution{job: j, server: s, stop: stop, unbuffered: s.seen.decode && !s.seen.buffered}
+	x.used.shared = !j.Alone && j.purpose == measuring
 	if j.Alone {
 		x.dispatch(ctx)
 	} else if x.lag, err = watchLag(func() { x.dispatch(ctx) }); err != nil {
@@ -192,6 +195,9 @@ func (x *execution) send(ctx context.Context, i int, q client.Question, arrival 
 			x.deliver(x.loneOutcome(q, reply, arrival))
 		}
 		return nil
+	}
+	if err == nil {
+		reply.Unbuffered = x.unbuffered
 	}
 	o := newOutcome(q, arrival, reply, nil, err)
 	o.index = i

@@ -12,6 +12,7 @@ import (
 type supplied struct {
 	replies, accepted, tau, positions, steps, rivals, decode, buffered bool
 	ownCounts                                                          bool // in a response, down to its verify steps
+	undrafted                                                          bool // a step without a draft
 }
 
 func (seen *supplied) add(r specdecode.Record) {
@@ -22,6 +23,9 @@ func (seen *supplied) add(r specdecode.Record) {
 	seen.rivals = seen.rivals || r.Rivals != nil
 	seen.ownCounts = seen.ownCounts ||
 		(r.Spec != nil && r.Spec.Drafts != nil && r.Spec.Source == specdecode.FromResponse)
+	if r.Steps != nil && r.Spec != nil && r.Spec.Drafts != nil && *r.Spec.Drafts < *r.Steps {
+		seen.undrafted = true
+	}
 	if r.Drafted() {
 		seen.accepted = true
 		seen.tau = seen.tau || r.Spec.Drafts != nil

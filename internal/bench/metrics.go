@@ -128,3 +128,12 @@ func (a *auditor) describe(info *specdecode.Server) {
 		}
 	}
 }
+
+// unused reports whether the last reading shows that nothing has been drafted or written yet.
+func (a *auditor) unused() bool {
+	return len(a.last) > 0 && !slices.ContainsFunc(a.last, func(s scrape.Snapshot) bool {
+		tokens, _ := s.Value(scrape.Tokens)
+		drafts, _ := s.Value(scrape.Drafts)
+		return tokens+drafts > 0
+	})
+}

@@ -18,6 +18,8 @@ type Plan struct {
 	Rounds      [][]prompts.Prompt
 	Concurrency int
 	Repeats     int
+	// InPasses sends all of Alone once before any of it again, so that a drift shows between a prompt's repeats.
+	InPasses bool
 	// Replay supplies the earlier turns' answers, so that later turns are asked what that run asked.
 	Replay []specdecode.Record
 	// Enough is asked after each prompt that is alone and after each round, and may stop the run.
@@ -78,6 +80,7 @@ type Runner struct {
 type laneState struct {
 	Lane
 	done    recordIndex
+	streams int
 	batches int // the highest number so far
 }
 
@@ -85,7 +88,7 @@ type laneState struct {
 func NewRunner(plan Plan, lanes ...Lane) *Runner {
 	r := &Runner{plan: plan, replay: recordIndex{}.add(plan.Replay...)}
 	for _, lane := range lanes {
-		state := &laneState{Lane: lane, done: recordIndex{}.add(lane.Done...)}
+		state := &laneState{Lane: lane, done: recordIndex{}.add(lane.Done...), streams: plan.Concurrency}
 		for _, record := range lane.Done {
 			lane.seen.add(record)
 			state.batches = max(state.batches, record.Batch)
@@ -121,33 +124,44 @@ func continued(r specdecode.Record) []string {
 // SendAlone sends the prompts that are timed, and reports whether the plan has had enough. The lanes take turns to go
 // first, so that drift falls on all alike.
 func (r *Runner) SendAlone(ctx context.Context) (enough bool, err error) {
+	conversations := r.plan.conversations(r.plan.Alone, r.plan.InPasses)
 	firstLane := map[string]int{} // by category, so that the order alternates within each too
-	for _, prompt := range r.plan.Alone {
-		if _, seen := firstLane[prompt.Category]; !seen {
-			firstLane[prompt.Category] = len(firstLane)
+	for _, c := range conversations {
+		if _, seen := firstLane[c.Category]; !seen {
+			firstLane[c.Category] = len(firstLane)
 		}
-		for repeat := range r.plan.Repeats {
-			c := conversation{prompt, repeat}
-			questions := make([]client.Question, len(r.lanes))
-			for i := range questions {
-				questions[i] = client.Question{Prompt: prompt, Salt: rand.Text()}
-			}
-			for turn := range 1 + len(prompt.FollowUps) {
-				for offset := range r.lanes {
-					i := (firstLane[prompt.Category] + offset) % len(r.lanes)
-					questions[i].History = r.history(c.key(turn), specdecode.Record{})
-					if err := r.lanes[i].ask(ctx, &questions[i], c.key(turn)); err != nil {
-						return false, err
-					}
+		questions := make([]client.Question, len(r.lanes))
+		for i := range questions {
+			questions[i] = client.Question{Prompt: c.Prompt, Salt: rand.Text()}
+		}
+		for turn := range 1 + len(c.FollowUps) {
+			for offset := range r.lanes {
+				i := (firstLane[c.Category] + offset) % len(r.lanes)
+				questions[i].History = r.history(c.key(turn), specdecode.Record{})
+				if err := r.lanes[i].ask(ctx, &questions[i], c.key(turn)); err != nil {
+					return false, err
 				}
-				firstLane[prompt.Category]++
 			}
+			firstLane[c.Category]++
 		}
-		if r.plan.Enough() {
+		if c.repeat == r.plan.Repeats-1 && r.plan.Enough() {
 			return true, nil
 		}
 	}
 	return false, nil
+}
+
+// conversations has each repeat of each prompt.
+func (p Plan) conversations(of []prompts.Prompt, inPasses bool) (all []conversation) {
+	for _, prompt := range of {
+		for repeat := range p.Repeats {
+			all = append(all, conversation{prompt, repeat})
+		}
+	}
+	if inPasses {
+		slices.SortStableFunc(all, func(a, b conversation) int { return a.repeat - b.repeat })
+	}
+	return all
 }
 
 func (l *laneState) ask(ctx context.Context, q *client.Question, key requestKey) error {

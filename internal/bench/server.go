@@ -68,6 +68,7 @@ type Server struct {
 	Client   *client.Client
 	Template *client.Template
 	Info     specdecode.Server
+	Unused   bool // its counters showed that it had written nothing when we came
 
 	counters  *auditor
 	validator *structured.Validator
@@ -101,6 +102,7 @@ func Connect(ctx context.Context, o Options) (*Server, error) {
 		}
 	}
 	err := s.identify(ctx)
+	s.Unused = s.counters.unused()
 	if cause := client.CauseOf(err); cause == client.Connection || cause == "http_503" {
 		err = fmt.Errorf("%w\n  Start the server or correct its address; --wait 5m waits for one that is starting", err)
 	}

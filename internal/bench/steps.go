@@ -12,11 +12,17 @@ type stream struct {
 	trace  []int // the tokens in each chunk after the first, if that is known
 	// stepwise is set if each chunk is known to hold one step or more, and never part of one.
 	stepwise bool
+	// stated is set if the response itself counted the steps. Otherwise its statistics can only fit a stream, and
+	// now and then they fit one with a merged chunk.
+	stated bool
 }
 
 func streamOf(reply *client.Reply) stream {
 	counted := len(reply.Chunks) > 0 && reply.Chunks[0].Total > 0
-	return stream{len(reply.Chunks), reply.StepTokens(), counted && reply.Engine.Chunk == engine.Step}
+	return stream{
+		chunks: len(reply.Chunks), trace: reply.StepTokens(), stepwise: counted && reply.Engine.Chunk == engine.Step,
+		stated: reply.Engine.EveryStepDrafts,
+	}
 }
 
 // reconcile holds the stream against a record's count of steps. Where they agree, the stream is its trace.
@@ -64,6 +70,9 @@ func proveSteps(records []specdecode.Record, streams []stream, counted *int) {
 	}
 	var allFewest, allMost int
 	for i := range records {
+		if r := &records[i]; !streams[i].stated {
+			r.Steps, r.StepsSource, r.StepTokens = nil, "", nil
+		}
 		fewest, most := streams[i].stepBounds(&records[i])
 		allFewest, allMost = allFewest+fewest, allMost+most
 	}

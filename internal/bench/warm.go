@@ -91,7 +91,8 @@ func (d Driver) Remembers(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	request := d.Request
-	request.MaxTokens, request.Temperature = warmupTokens, 0
+	const probeTokens = 192 // tokens, to tell a good drafter from a perfect one
+	request.MaxTokens, request.Temperature = probeTokens, 0
 	template, err := d.Client.Template(request, false)
 	if err != nil {
 		return false, err

@@ -122,7 +122,7 @@ func (r *Reply) buffered() bool {
 		return false // however quick it was, the server agrees
 	case firstBurst >= many, firstBurst >= 3 && 2*shortGaps > gaps:
 		return true
-	case *r.Tokens >= many && span <= quickStep*time.Duration(gaps) && span < start/4:
+	case !r.Unbuffered && *r.Tokens >= many && span <= quickStep*time.Duration(gaps) && span < start/4:
 		return true // a long silence, and then all of it faster than a model could
 	}
 	return span < pause*time.Duration(gaps)/2

@@ -32,6 +32,8 @@ type Reply struct {
 	Rated        []verify.Token // with logprobs
 
 	engine.Stats
+	// Unbuffered is set by a caller who has seen this server's streams arrive step by step.
+	Unbuffered bool
 
 	streamed, traced  bool
 	reasoning, answer strings.Builder

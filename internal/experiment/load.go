@@ -3,7 +3,6 @@ package experiment
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"speceval/internal/bench"
@@ -41,6 +40,7 @@ func (e *experiment) measureLoad(ctx context.Context) error {
 		}
 	}
 	for _, r := range e.recorders {
+		r.checkMemory(ctx, r.File.Levels[0].AcceptRate)
 		if e.Settings.Schedule.SyntheticPromptTokens == 0 {
 			r.File.Prompts = r.File.Prompts[:min(t.reached, len(r.File.Prompts))]
 		}
@@ -66,7 +66,7 @@ func (t *loadTest) prepare(ctx context.Context, r *recorder) (err error) {
 	if once := len(levels) == 1 && levels[0].MaxRequests > 0 && levels[0].MaxRequests <= len(r.header.Prompts); once {
 		return nil
 	}
-	if r.remembers, err = r.driver.Remembers(ctx); r.remembers {
+	if err = r.probeMemory(ctx); r.remembers {
 		t.remembers = true
 		r.note("the drafter remembers earlier replies, so each level gets prompts of its own")
 	}
@@ -79,26 +79,19 @@ func (t *loadTest) measureLevel(ctx context.Context, r *recorder, schedule bench
 	t.notify(Event{Stage: name, Total: cmp.Or(schedule.MaxRequests, -1)})
 	level, sent, err := r.driver.Level(ctx, schedule, bench.Traffic{
 		Prompts: prompts.Interleave(r.header.Prompts), First: first, KeepReplies: t.Load.KeepReplies,
-		OnDone: func() { t.notify(Event{Ticks: 1}) }, Review: r.markRemembered,
+		OnDone: func() { t.notify(Event{Ticks: 1}) },
+		Review: func(records []specdecode.Record) { r.markRemembered(schedule.Load, records) },
 	})
 	t.reached, t.remembers = max(t.reached, first+sent), t.remembers || r.remembers
-	if len(level.Records) == 0 {
+	if len(level.Records) == 0 && (r.Empty() || level.Failed == 0) {
 		return err
+	}
+	if err == nil && !r.remembers {
+		level.Warnings.Add("", steady.AlongWarnings(level.Records, r.recheck(ctx, level.Records))...)
 	}
 	if err := cmp.Or(r.AddLevel(level), r.saveServer(), err); err != nil {
 		return err
 	}
 	t.notify(Event{Level: &level, Target: r.target.Name})
 	return nil
-}
-
-// markRemembered flags a level's repeated prompts, if the probe or the levels so far show that the drafter remembers.
-func (r *recorder) markRemembered(records []specdecode.Record) {
-	var earlier [][]specdecode.Record
-	for _, level := range r.File.Levels {
-		earlier = append(earlier, level.Records)
-	}
-	if r.remembers = r.remembers || steady.Remembers(append(slices.Clip(earlier), records)...); r.remembers {
-		steady.MarkRemembered(records, earlier...)
-	}
 }

@@ -58,13 +58,7 @@ func (e *experiment) checkFinished(ctx context.Context) error {
 func (e *experiment) checkOutput(ctx context.Context, r *recorder) error {
 	f := r.File
 	c := checker{server: r.driver.Server, request: f.Settings.Request, prompts: prompts.ForOutputCheck()}
-	condition := verify.Condition{Temperature: c.request.Temperature, Concurrency: 1}
-	for _, level := range f.Levels {
-		condition.Concurrency = max(condition.Concurrency, level.PeakInFlight)
-	}
-	for _, batch := range f.Batches {
-		condition.Concurrency = max(condition.Concurrency, batch.PeakInFlight)
-	}
+	condition := verify.Condition{Temperature: c.request.Temperature, Concurrency: f.Run().PeakInFlight()}
 	// Longer replies give a drafter more to go on, and more replies vary more.
 	const shortReply, shortestInBatch = 48, 24
 	budget := checkBudget(f) - probeTokens

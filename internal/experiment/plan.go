@@ -1,16 +1,15 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"speceval/internal/bench"
 	"speceval/internal/result"
 	"speceval/prompts"
 	"speceval/specdecode"
 	"speceval/specdecode/stats"
-	"speceval/specdecode/steady"
 )
 
 // measureRun sends the prompts. A gate has its first look before any GPU time is spent, and more as it goes.
@@ -29,7 +28,8 @@ func (e *experiment) measureRun(ctx context.Context) (result.Status, error) {
 			return "", err
 		}
 		for _, r := range e.recorders {
-			r.confirmChange(ctx)
+			r.File.ChangeCause = r.recheck(ctx, r.File.Records)
+			r.checkMemory(ctx, specdecode.Summarize(r.File.Records, r.File.Batches...).AcceptRate)
 		}
 	}
 	if e.Gate == nil || refusal != nil {
@@ -44,6 +44,7 @@ func (e *experiment) measureRun(ctx context.Context) (result.Status, error) {
 		status = result.Complete
 		e.Judgement = &j
 	}
+	e.Judgement = cmp.Or(e.Gate.RefuseRemembered(e.Candidate().Run()), e.Judgement)
 	e.Candidate().Gate = &result.Verdict{Verdict: e.Judgement.Verdict}
 	return status, nil
 }
@@ -52,6 +53,7 @@ func (e *experiment) measureRun(ctx context.Context) (result.Status, error) {
 // after each: it never sees a reply before all that come earlier, or the short ones would decide.
 func (e *experiment) plan() bench.Plan {
 	plan := bench.Plan{Repeats: max(e.Settings.Repeats, 1), Replay: e.Replay, Concurrency: e.Settings.Concurrency}
+	plan.InPasses = e.Gate == nil
 	categories := stats.GroupBy(e.Prompts, func(p prompts.Prompt) string { return p.Category })
 	between := func(from, to int) (part []prompts.Prompt) {
 		for _, category := range categories {
@@ -104,30 +106,4 @@ func (e *experiment) sendPlan(ctx context.Context, plan bench.Plan) error {
 		err = runner.SendRounds(ctx)
 	}
 	return e.recorders[len(lanes)-1].explain(err)
-}
-
-// confirmChange asks a few prompts again if acceptance changed along the run, to tell a server that changed from a
-// file that is sorted by kind of text. If they cannot be asked, the warning stands.
-func (r *recorder) confirmChange(ctx context.Context) {
-	change := steady.Along(r.File.Records)
-	if change == nil {
-		return
-	}
-	r.note("acceptance changed along the run: asking a few prompts again, to see whether the server did")
-	witnesses := change.Witnesses()
-	again := func(records []*specdecode.Record) (replies []*specdecode.Record) {
-		for _, earlier := range records {
-			i := slices.IndexFunc(r.File.Prompts, func(p prompts.Prompt) bool {
-				return p.Category == earlier.Category && p.Name() == earlier.Name()
-			})
-			reply, err := r.driver.AskAgain(ctx, r.File.Prompts[i])
-			if err != nil {
-				return nil
-			}
-			replies = append(replies, &reply)
-		}
-		return replies
-	}
-	now := steady.Change{Before: again(witnesses.Before), After: again(witnesses.After)}
-	r.File.UnevenPrompts = change.Persists(witnesses, now)
 }

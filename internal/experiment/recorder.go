@@ -26,7 +26,7 @@ type recorder struct {
 	driver  bench.Driver
 	scratch string // a folder to remove, when the user wants no file
 
-	remembers bool // its drafter, in a load test
+	probed, remembers bool // of its drafter's memory
 }
 
 func newRecorder(target Target, spec Spec, notify func(Event)) (r *recorder, err error) {

@@ -95,6 +95,9 @@ func runSummary(baseline specdecode.Run, c *compare.Candidate) string {
 func causes(c compare.Change) string {
 	var text string
 	switch {
+	case c.TimedPrompts != nil && c.DecodeSpeedup != nil && c.StepTimeRatio != nil:
+		text = fmt.Sprintf(": on the timed prompts, each step gives %.2fx the tokens and takes %.2fx as long",
+			*c.DecodeSpeedup**c.StepTimeRatio, *c.StepTimeRatio)
 	case c.TokensPerStepRatio != nil && c.StepTimeRatio != nil:
 		text = fmt.Sprintf(": each step gives %.2fx the tokens and takes %.2fx as long",
 			*c.TokensPerStepRatio, *c.StepTimeRatio)

@@ -128,8 +128,8 @@ func (e *Entry) promptPhrase() string {
 	if e.Overall.TimedPrompts == nil {
 		text += ", one request at a time"
 	} else {
-		text += fmt.Sprintf(", %d of them one at a time, which give the timings, and the rest %d at once",
-			*e.Overall.TimedPrompts, e.Settings.Concurrency)
+		text += fmt.Sprintf(", %d of them one at a time, which give the timings, and the rest up to %d at once",
+			*e.Overall.TimedPrompts, e.run.PeakInFlight())
 	}
 	if e.Settings.Repeats > 1 {
 		text += fmt.Sprintf(", each %d times", e.Settings.Repeats)

@@ -58,8 +58,14 @@ func timedNotes(f *result.File) []string {
 	if f.Overall.TimedPrompts == nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("Tokens/s and step time are of the %s that ran alone. The rest ran %d at once.",
-		specdecode.Plural(*f.Overall.TimedPrompts, "prompt"), f.Settings.Concurrency)}
+	peak := f.Run().PeakInFlight()
+	text := fmt.Sprintf("Tokens/s and step time are of the %s that ran alone. The rest ran up to %d at once",
+		specdecode.Plural(*f.Overall.TimedPrompts, "prompt"), peak)
+	if 4*peak < 3*f.Settings.Concurrency {
+		text += fmt.Sprintf(", not %d: a batch may hold only one category, so more prompts in each fill more streams",
+			f.Settings.Concurrency)
+	}
+	return []string{text + "."}
 }
 
 // overallLabel names the row of all categories together.
@@ -133,6 +139,8 @@ func runConclusion(f *result.File) string {
 	case off && s.StepMS != nil:
 		return fmt.Sprintf("Without speculation a step gives one token in %.1f ms: "+
 			"use this file as the baseline in `speceval compare`.", *s.StepMS)
+	case f.MayHaveRemembered:
+		return "The drafter may have known these replies already, so these figures show nothing: see the warning."
 	case f.Run().Warned(specdecode.AcceptanceChanged):
 		return "Acceptance changed during the run, so these figures hold for neither part of it: see the warning."
 	case f.Run().Warned(specdecode.BatchAcceptanceDiffers):

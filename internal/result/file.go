@@ -7,6 +7,7 @@ import (
 
 	"speceval/prompts"
 	"speceval/specdecode"
+	"speceval/specdecode/steady"
 )
 
 // SchemaVersion is the version of the format that this build writes.
@@ -56,8 +57,10 @@ type File struct {
 	// OutputCheck is absent for a server that does not speculate.
 	OutputCheck *specdecode.OutputCheck `json:"output_check,omitempty"`
 
-	// UnevenPrompts is set if acceptance changed along the run, and asking again showed that the prompts did that.
-	UnevenPrompts bool `json:"uneven_prompts,omitempty"`
+	// ChangeCause is what asking again showed, where acceptance seemed to change along the run.
+	ChangeCause steady.Cause `json:"change_cause,omitempty"`
+	// MayHaveRemembered is set if the drafter remembers replies, and the server had answered others before these.
+	MayHaveRemembered bool `json:"may_have_remembered,omitempty"`
 
 	Settings   Settings   `json:"settings"`
 	Server     Server     `json:"server"`

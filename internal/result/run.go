@@ -17,7 +17,7 @@ func (f *File) Run() specdecode.Run {
 		StoppedEarly: f.Status == StoppedEarly, Verdict: cmp.Or(f.Gate, &Verdict{}).Verdict,
 		Records: f.Records, Batches: f.Batches, Levels: f.Levels,
 		Overall: *cmp.Or(f.Overall, &specdecode.Summary{}), Warnings: f.Warnings,
-		OutputCheck: f.OutputCheck,
+		OutputCheck: f.OutputCheck, MayHaveRemembered: f.MayHaveRemembered,
 	}
 }
 

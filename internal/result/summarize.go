@@ -18,6 +18,11 @@ func (f *File) Summarize() {
 			Code: specdecode.CorruptOutput, Message: "the replies are not the model's own: " + f.OutputCheck.Reason(),
 		})
 	}
+	if f.MayHaveRemembered {
+		f.Warnings = append(f.Warnings, specdecode.Warning{Code: specdecode.DrafterRemembers,
+			Message: "the drafter remembers earlier replies, and the server had answered requests before these, " +
+				"so every figure may read high: restart it, and measure again"})
+	}
 	if f.settings().Synthetic() {
 		f.Warnings = append(f.Warnings, specdecode.Warning{Code: specdecode.SyntheticWorkload,
 			Message: "made-up prompts, or replies forced past their end, are not drafted like real text: " +
@@ -51,7 +56,7 @@ func (f *File) Summarize() {
 		overall.TokensPerS, overall.Tau, overall.AcceptPerPos}
 
 	f.Warnings = append(f.Warnings, slices.Concat(
-		steady.Warnings(f.Records, f.Batches, f.UnevenPrompts), specdecode.FigureWarnings(overall.Figures, f.Server.K),
+		steady.Warnings(f.Records, f.Batches, f.ChangeCause), specdecode.FigureWarnings(overall.Figures, f.Server.K),
 		specdecode.RecordWarnings(f.Records, f.Discarded), specdecode.BatchWarnings(f.Records, f.Batches))...)
 }
 

@@ -111,6 +111,9 @@ func firstObjection(runs []specdecode.Run, warnings *specdecode.Warnings) (objec
 		if run.Setup.K > lightest.Setup.K {
 			objection = compare.Object(lightest, run)
 		}
+		if objection == "" && run.MayHaveRemembered {
+			objection = compare.Remembered
+		}
 		if (compare.Judgement{Objection: objection}).Excluded() {
 			return objection, run.Name
 		}

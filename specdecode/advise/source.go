@@ -27,6 +27,7 @@ type source struct {
 func chainLength(server specdecode.Server, f specdecode.Figures) (int, error) {
 	const tree = "acceptance along one branch does not say what a tree of another shape would give. " +
 		"Measure each shape, and rank them with `speceval compare`"
+	const rounding = 1e-9
 	k := cmp.Or(server.K, len(f.AcceptPerPos))
 	switch {
 	case server.Tree:
@@ -37,13 +38,13 @@ func chainLength(server specdecode.Server, f specdecode.Figures) (int, error) {
 		return 0, fmt.Errorf("its draft length is %d, and advice stops at %d", k, maxK)
 	case len(f.AcceptPerPos) > k:
 		return 0, fmt.Errorf("its draft length is %d, yet it counts %d draft positions", k, len(f.AcceptPerPos))
-	case f.DraftLength != nil && *f.DraftLength > float64(k):
+	case f.DraftLength != nil && *f.DraftLength > float64(k)+rounding:
 		return 0, fmt.Errorf("its drafts had %.1f tokens for %s, which means a tree, and %s",
 			*f.DraftLength, specdecode.Plural(k, "position"), tree)
 	}
 	reached := 1.0
 	for position, share := range f.AcceptPerPos {
-		if share < 0 || share > reached {
+		if share < 0 || share > reached+rounding {
 			return 0, fmt.Errorf(
 				`its "accept_per_pos" has %g at position %d, but must fall from at most 1 to at least 0`,
 				share, position)

@@ -68,11 +68,12 @@ func pairedChange(p specdecode.Pairing) Change {
 		return c
 	}
 	// The few requests that ran alone must not speak for the rest.
+	sparse := func(f specdecode.Ratio) bool { return 2*batched.Having(f).Requests() < batched.Requests() }
 	c.TimedPrompts = new(len(timed.Prompts()))
-	if 2*batched.Having(specdecode.Tau).Requests() < batched.Requests() {
+	if sparse(specdecode.Tau) {
 		c.TauRatio, c.CI.TauRatio = nil, nil
 	}
-	if 2*batched.Having(specdecode.TokensPerStep).Requests() < batched.Requests() {
+	if sparse(specdecode.TokensPerStep) {
 		c.TokensPerStepRatio, c.CI.TokensPerStepRatio = nil, nil
 	}
 	return c

@@ -122,9 +122,7 @@ func (c *Change) addCounted(p specdecode.Pairing, baseline, candidate specdecode
 	for _, one := range p.Pairs {
 		before, now = append(before, *one.Baseline), append(now, *one.Candidate)
 	}
-	complete := specdecode.BatchWarnings(before, baseline.Batches) == nil &&
-		specdecode.BatchWarnings(now, candidate.Batches) == nil
-	if complete && p.Where(specdecode.Pair.Alike).Requests() == p.Requests() {
+	if p.Where(specdecode.Pair.Alike).Requests() == p.Requests() {
 		a, b := specdecode.Summarize(before, baseline.Batches...), specdecode.Summarize(now, candidate.Batches...)
 		c.TauRatio = cmp.Or(c.TauRatio, specdecode.RatioOf(b.Tau, a.Tau))
 		c.TokensPerStepRatio = cmp.Or(c.TokensPerStepRatio, specdecode.RatioOf(b.TokensPerStep, a.TokensPerStep))

@@ -210,8 +210,12 @@ func TestSimulatedCoverage(t *testing.T) {
 			}
 			for _, figure := range []string{"tau", "speedup", "tokens per step ratio"} {
 				t.Logf("the interval of %s covers %.1f%%", figure, covered[figure])
-				if covered[figure] < 93 || covered[figure] > 97 {
-					t.Errorf("the coverage of %s is outside 93%% to 97%%", figure)
+				least := 94.0
+				if size.categories == 1 { // six prompts are far from normal
+					least = 93
+				}
+				if covered[figure] < least || covered[figure] > 97 {
+					t.Errorf("the coverage of %s is outside %g%% to 97%%", figure, least)
 				}
 			}
 		})

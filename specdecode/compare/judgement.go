@@ -46,7 +46,7 @@ func Object(baseline, candidate specdecode.Run) Objection {
 		return BrokenReplies
 	case thinkingDiffers(pairs):
 		return ThinkingDiffers
-	case remembered(baseline, candidate):
+	case Remembers(baseline, candidate):
 		return Remembered
 	case replayed(baseline, candidate, pairs):
 		return Replayed

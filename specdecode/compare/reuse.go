@@ -11,14 +11,18 @@ import (
 
 // Each function here finds a run that was quick because it reused earlier work, and not because it speculated.
 
-// remembered finds a level of a load test that repeated prompts to a remembering drafter, or two runs on one
-// process of which the later was drafted better.
-func remembered(baseline, candidate specdecode.Run) bool {
-	a, b := baseline.Setup, candidate.Setup
-	oneProcess := a.Started != 0 && a.Started == b.Started && a.Difference(b, specdecode.OfModelID) == nil
-	return (oneProcess && steady.Remembers(firstTimes(baseline), firstTimes(candidate))) ||
+// Remembers finds a run whose drafter may have met its prompts before, a level of a load test that repeated them to
+// such a drafter, or two runs on one process of which the later was drafted better.
+func Remembers(baseline, candidate specdecode.Run) bool {
+	return baseline.MayHaveRemembered || candidate.MayHaveRemembered ||
+		(oneProcess(baseline, candidate) && steady.Remembers(firstTimes(baseline), firstTimes(candidate))) ||
 		slices.ContainsFunc(slices.Concat(baseline.Levels, candidate.Levels),
 			func(l specdecode.Level) bool { return l.Remembered() })
+}
+
+func oneProcess(a, b specdecode.Run) bool {
+	started := a.Setup.Started
+	return started != 0 && started == b.Setup.Started && a.Setup.Difference(b.Setup, specdecode.OfModelID) == nil
 }
 
 // firstTimes leaves out what a run knows to have been remembered, which is in no figure.
@@ -57,18 +61,29 @@ func cached(baseline, candidate specdecode.Run, pairs specdecode.Pairing) bool {
 	wait, _ := ratioOf(timed.Samples, specdecode.FirstTokenMS)
 	causes := causesOf(timed)
 	const worthSaying = 0.05
-	if wait == nil || causes == nil || !stats.Exceeds(causes.FirstToken, worthSaying) {
+	unsalted := baseline.Warned(specdecode.PrefixCache) || candidate.Warned(specdecode.PrefixCache)
+	if wait == nil || causes == nil { // the second of two runs on one process had its prompts cached, to unknown effect
+		return unsalted && oneProcess(baseline, candidate)
+	}
+	if !stats.Exceeds(causes.FirstToken, worthSaying) {
 		return false
 	}
-	const quicker, muchQuicker = 0.8, 0.5
-	alike := baseline.Setup.Difference(candidate.Setup, specdecode.OfEngine|specdecode.OfModel) == nil
+	// A quicker machine has the quicker step too, and a draft model's prefill takes less than the target's.
+	const sooner, muchSooner, draftPrefill = 1.25, 2, 2
 	step, _ := ratioOf(timed.Samples, specdecode.StepMS)
-	switch {
-	case *wait < quicker && candidate.Warned(specdecode.PrefixCache):
-		return true
-	case *wait < 1: // a quicker machine has the quicker step too
-		return alike && *wait < muchQuicker*min(*cmp.Or(step, new(1.0)), 1)
+	pace, quicker, gain := *cmp.Or(step, new(1.0)), candidate, 1 / *wait
+	if *wait > 1 {
+		pace, quicker, gain = 1/pace, baseline, *wait
+		if !oneProcess(baseline, candidate) {
+			gain /= draftPrefill
+		}
 	}
-	// A draft model's own prefill takes time, but not several times the target's.
-	return baseline.Warned(specdecode.PrefixCache) && *wait > 2/muchQuicker
+	switch {
+	case quicker.Warned(specdecode.PrefixCache):
+		return gain > sooner
+	case oneProcess(baseline, candidate):
+		return gain*min(pace, 1) > sooner
+	}
+	alike := baseline.Setup.Difference(candidate.Setup, specdecode.OfEngine|specdecode.OfModel) == nil
+	return alike && gain*min(pace, 1) > muchSooner
 }

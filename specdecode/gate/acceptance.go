@@ -107,16 +107,7 @@ func (g *Gate) acceptanceChecks(p specdecode.Pairing, at stage) []finding {
 	expected := p.Where(func(one specdecode.Pair) bool {
 		return steps.of.Known(one.Baseline) || specdecode.Ratio(specdecode.Tau).Known(one.Baseline)
 	}).Requests()
-	batched := p.Where(func(one specdecode.Pair) bool {
-		return (one.Baseline.Batch > 0 || one.Candidate.Batch > 0) && min(one.Baseline.Tokens, one.Candidate.Tokens) > 1
-	})
-	judgedInBatches := max(batched.Having(steps.of).Requests(), batched.Having(taus.of).Requests())
 	switch judged := max(withSteps, withTau); {
-	case 10*(batched.Requests()-judgedInBatches) > p.Requests():
-		return []finding{newFinding(steps.name, specdecode.Invalid, fmt.Sprintf(
-			"only %d of the %s in batches have steps or tau of their own in both runs: "+
-				"see merged_chunks, or make the baseline with a lower --concurrency",
-			judgedInBatches, specdecode.Plural(batched.Requests(), "request")))}
 	case 2*judged < expected || judged == 0 && at.last:
 		return []finding{newFinding(steps.name, specdecode.Invalid, fmt.Sprintf(
 			"only %d of %s can be judged by steps or tau in both runs: "+

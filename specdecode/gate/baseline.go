@@ -23,10 +23,8 @@ func New(baselines []specdecode.Run, limits Limits) (*Gate, error) {
 			"so there is no acceptance to judge by: make the baseline with `speceval run` "+
 			"on a server that reports them, or use `speceval compare`", first.Name)
 	}
-	if lost := countUnjudgeable(first.Records); 10*lost > len(first.Records) {
-		return nil, fmt.Errorf("cannot gate against %s: %d of its %d requests were in batches, and have neither "+
-			"steps nor tau of their own: make the baseline with a lower --concurrency or none, or on a server "+
-			"that puts statistics in each response", first.Name, lost, len(first.Records))
+	if err := checkBatches(first.Records); err != nil {
+		return nil, fmt.Errorf("cannot gate against %s: %w", first.Name, err)
 	}
 	g := &Gate{baseline: first, limits: limits, looks: planLooks(first.Records)}
 	for _, other := range baselines[1:] {
@@ -89,11 +87,23 @@ func showsDrafts(run specdecode.Run) bool {
 		specdecode.NewSetup("", specdecode.Server{}, run.Records, nil).Speculation == specdecode.SpeculationOn
 }
 
+// countUnjudgeable counts the requests in batches that lack their own steps. Tau stands in only on a server that
+// counts no steps at all, since it cannot see drafts becoming rarer.
 func countUnjudgeable(records []specdecode.Record) (count int) {
+	countsSteps := slices.ContainsFunc(records, func(r specdecode.Record) bool { return r.Steps != nil })
 	for i := range records {
-		if r := &records[i]; r.Batch > 0 && r.Steps == nil && !specdecode.Ratio(tauOrOne).Known(r) {
+		if r := &records[i]; r.Batch > 0 && r.Steps == nil && (countsSteps || !specdecode.Ratio(tauOrOne).Known(r)) {
 			count++
 		}
 	}
 	return count
+}
+
+// checkBatches refuses a run in which too few requests can be paired.
+func checkBatches(records []specdecode.Record) error {
+	if lost := countUnjudgeable(records); specdecode.Sparse(lost, len(records)) {
+		return fmt.Errorf("%d of its %d requests were in batches, and have no count of steps of their own: "+
+			"see its warnings, or make the baseline with a lower --concurrency or none", lost, len(records))
+	}
+	return nil
 }

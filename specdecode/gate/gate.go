@@ -154,7 +154,17 @@ func (g *Gate) JudgeStored(candidate specdecode.Run) (Judgement, error) {
 		early, err = g.Look(candidate)
 		j = *cmp.Or(early, &j)
 	}
-	return j.WithOutput(candidate.OutputCheck), err
+	return cmp.Or(g.RefuseRemembered(candidate), &j).WithOutput(candidate.OutputCheck), err
+}
+
+// RefuseRemembered overrides any verdict on a candidate whose drafter knew the replies already. For any other it is
+// nil.
+func (g *Gate) RefuseRemembered(candidate specdecode.Run) *Judgement {
+	if !compare.Remembers(g.baseline, candidate) {
+		return nil
+	}
+	return new(Unjudged(candidate.Records, "the drafter remembers earlier replies (drafter_remembers), which would "+
+		"hide any fall: start the server afresh for each gate"))
 }
 
 // Unjudged is the judgement on a measurement that failed or is incomplete.
@@ -170,7 +180,12 @@ func (g *Gate) judge(candidate specdecode.Run, at stage) Judgement {
 	checks := []finding{g.speculationCheck(candidate.Setup, p)}
 	if checks[0].Verdict != specdecode.Regression {
 		alike := p.Where(specdecode.Pair.Alike)
-		checks = slices.Concat(checks, g.acceptanceChecks(alike, at), []finding{g.speedCheck(p, at)})
+		acceptance := g.acceptanceChecks(alike, at)
+		if err := checkBatches(candidate.Records); err != nil {
+			reason := "the run cannot be judged: " + err.Error()
+			acceptance = []finding{newFinding("tokens_per_step", specdecode.Invalid, reason)}
+		}
+		checks = slices.Concat(checks, acceptance, []finding{g.speedCheck(p, at)})
 	}
 	checks = slices.Concat(checks, brokenChecks(p, at), []finding{g.forkCheck(p)}, g.structureChecks(p, at))
 	return conclude(candidate.Records, checks...)

@@ -208,3 +208,20 @@ func runOf(records []specdecode.Record) specdecode.Run {
 	return specdecode.Run{Setup: setup, Records: records,
 		Workload: specdecode.Workload{Unfinished: len(records) == 0}}
 }
+
+func TestACategoryWhoseWholeIntervalIsPastItsLimitFails(t *testing.T) {
+	baseline := simulated.Run(24, 4)
+	fallen := simulated.Altered(baseline, func(i int, r *specdecode.Record) {
+		if r.Text = "\x00a change"; i%4 == 0 {
+			*r = simulated.Scaled(*r, []float64{0.72, 0.89}[i/4%2])
+		}
+	})
+	j := replayThrough(t, gateFor(t, Limits{}, baseline), fallen)
+	wantVerdict(t, j, specdecode.Regression, "in code fell")
+	for _, c := range j.Checks {
+		if c.Name == "tokens_per_step" && c.Category != "" &&
+			(c.CI[1] < *c.Limit) != (c.Verdict == specdecode.Regression) {
+			t.Errorf("got %s for %v against %v", c.Verdict, *c.CI, *c.Limit)
+		}
+	}
+}

@@ -17,6 +17,5 @@ func Significant(ratio *float64, interval *Interval, noise float64) bool {
 
 // Exceeds reports whether a ratio or its inverse is more than 1 + noise.
 func Exceeds(ratio, noise float64) bool {
-	const rounding = 1e-9
 	return math.Abs(math.Log(ratio)) > math.Log1p(noise)+rounding
 }

@@ -35,8 +35,9 @@ func BatchEffect(records []specdecode.Record, batches []specdecode.Batch) (alone
 	gap := stats.Jackknife(samples, func(sums []float64) float64 { return math.Log(sums[2] / sums[1]) })
 	gap.StdErr *= math.Sqrt(1 + float64(len(samples))/float64(batchedPrompts)) // the batches' pace has an error too
 	const smallest, noGain, someGain, fewestToStop = 0.10, 1.01, 1.1, 4
+	const confidence = 1 - falseAlarms/4 // it is two-sided, and a few prompts are far from normal
 	stopped := batched < noGain && alone > someGain && batchedPrompts >= fewestToStop
-	if stopped || (math.Abs(gap.Value) > gap.Margin(1-falseAlarms) && stats.Exceeds(alone/batched, smallest)) {
+	if stopped || (math.Abs(gap.Value) > gap.Margin(confidence) && stats.Exceeds(alone/batched, smallest)) {
 		return alone, batched
 	}
 	return 0, 0

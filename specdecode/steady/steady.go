@@ -3,7 +3,6 @@
 package steady
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -13,15 +12,23 @@ import (
 	"speceval/specdecode/stats"
 )
 
-const (
-	// falseAlarms is each test's share of steady runs. Together they stay under 1%.
-	falseAlarms = 0.002
-	// smallestChange is the least that is worth a warning, however certain it is.
-	smallestChange = 0.05
+// falseAlarms is each test's share of steady runs. Together they stay under 1%.
+const falseAlarms = 0.002
+
+// threshold is how rare by chance a change must be, and how large.
+type threshold struct{ alpha, size float64 }
+
+var (
+	certain = threshold{falseAlarms, 0.05}
+	// suspected is worth asking the server again: a few requests at one end of a run can never be certain.
+	suspected = threshold{0.04, 0.4}
 )
 
-// Change is two parts of a run whose acceptance differs by more than chance.
-type Change struct{ Before, After []*specdecode.Record }
+// Change is two parts of a run whose acceptance differs. If it changed back, Before has what came later too.
+type Change struct {
+	Before, After []*specdecode.Record
+	start         int // how many requests came before it
+}
 
 // acceptance is tokens per step. Where steps were not counted, each token that is no accepted draft took one.
 func acceptance(r *specdecode.Record) (tokens, steps float64) {
@@ -44,21 +51,20 @@ func logAcceptance(records ...*specdecode.Record) float64 {
 
 func byStart(a, b *specdecode.Record) int { return a.Started.Compare(b.Started) }
 
-// Along looks for a change from one prompt to the next. A file that is sorted by kind of text can show one too:
-// see Change.Persists.
-func Along(records []specdecode.Record) *Change {
+// along looks for a change from one prompt to the next. A file that is sorted by kind of text can show one too.
+func along(records []specdecode.Record, test threshold) *Change {
 	prompts := specdecode.ByPrompt(records)
 	slices.SortStableFunc(prompts, func(a, b []*specdecode.Record) int { return byStart(a[0], b[0]) })
 	if len(prompts) == 0 || prompts[0][0].Started.IsZero() {
 		return nil
 	}
-	return findChange(prompts, func(i int, r *specdecode.Record) (string, int) {
+	return findChange(prompts, test, func(i int, r *specdecode.Record) (string, int) {
 		return fmt.Sprint(r.Batch > 0, r.Category), i
 	})
 }
 
-// AcrossRepeats looks for a change from one repeat of the prompts to the next.
-func AcrossRepeats(records []specdecode.Record) *Change {
+// acrossRepeats looks for a change from one repeat of the prompts to the next.
+func acrossRepeats(records []specdecode.Record) *Change {
 	var conversations [][]*specdecode.Record
 	for _, prompt := range specdecode.ByPrompt(records) {
 		conversations = append(
@@ -66,48 +72,32 @@ func AcrossRepeats(records []specdecode.Record) *Change {
 			stats.GroupBy(prompt, func(r *specdecode.Record) int { return r.Repeat })...)
 	}
 	slices.SortStableFunc(conversations, func(a, b []*specdecode.Record) int { return a[0].Repeat - b[0].Repeat })
-	return findChange(conversations, func(_ int, r *specdecode.Record) (string, int) {
+	return findChange(conversations, certain, func(_ int, r *specdecode.Record) (string, int) {
 		return fmt.Sprint(r.PromptKey()), r.Repeat
 	})
 }
 
 // findChange takes groups of records in order. place gives a group's stratum and time from its first record.
-func findChange(groups [][]*specdecode.Record, place func(int, *specdecode.Record) (string, int)) *Change {
+func findChange(
+	groups [][]*specdecode.Record,
+	test threshold,
+	place func(int, *specdecode.Record) (string, int),
+) *Change {
 	groups = slices.DeleteFunc(groups, func(g []*specdecode.Record) bool { return !stats.Finite(logAcceptance(g...)) })
 	series := make([]stats.Observation, len(groups))
 	for i, group := range groups {
 		series[i].Stratum, series[i].Time = place(i, group[0])
 		series[i].Value = logAcceptance(group...)
 	}
-	first, step := stats.ChangePoint(series, falseAlarms)
-	if !stats.Exceeds(math.Exp(step), smallestChange) {
+	found := stats.ChangePoint(series, test.alpha)
+	if !stats.Exceeds(math.Exp(found.Step), test.size) {
 		return nil
 	}
-	return &Change{slices.Concat(groups[:first]...), slices.Concat(groups[first:]...)}
-}
-
-// Witnesses picks a few first turns from each part, to be asked again. They are those that differ most from the
-// other part, so that the answer is plain.
-func (c *Change) Witnesses() Change {
-	const each = 3
-	pick := func(own, other []*specdecode.Record) []*specdecode.Record {
-		direction := logAcceptance(other...) - logAcceptance(own...)
-		own = slices.DeleteFunc(slices.Clone(own), func(r *specdecode.Record) bool {
-			return r.Turn > 0 || r.Repeat > 0 || !stats.Finite(logAcceptance(r))
-		})
-		slices.SortStableFunc(own, func(a, b *specdecode.Record) int {
-			return cmp.Compare(direction*logAcceptance(a), direction*logAcceptance(b))
-		})
-		return own[:min(each, len(own))]
+	before := slices.Concat(groups[:found.From]...)
+	return &Change{
+		Before: append(before, slices.Concat(groups[found.To:]...)...),
+		After:  slices.Concat(groups[found.From:found.To]...), start: len(before),
 	}
-	return Change{pick(c.Before, c.After), pick(c.After, c.Before)}
-}
-
-// Persists reports whether the witnesses still differ when they are asked again side by side. Then the change lies
-// in the prompts, and not in the server.
-func (c *Change) Persists(witnesses, again Change) bool {
-	gap := func(c Change) float64 { return logAcceptance(c.After...) - logAcceptance(c.Before...) }
-	return (gap(witnesses)-gap(again))/gap(*c) < 0.5
 }
 
 // Words gives the figures before and after.
@@ -130,15 +120,32 @@ func (c *Change) Words() string {
 	return strings.Join(moves, " and ")
 }
 
-// Warnings gives all that this package finds in a run. inPrompts is set if a change along it was found to persist.
-func Warnings(records []specdecode.Record, batches []specdecode.Batch, inPrompts bool) (warnings specdecode.Warnings) {
-	warnings.Add("", MemoryWarnings(records)...)
-	const mixed = "so the figures mix two states of the server, and hold for neither"
-	if c := AcrossRepeats(records); c != nil {
+const mixed = "so the figures mix two states of the server, and hold for neither"
+
+// AlongWarnings words a change along a run or a level, given what asking again showed.
+func AlongWarnings(records []specdecode.Record, cause Cause) (warnings specdecode.Warnings) {
+	c := along(records, certain)
+	if c == nil && cause == InServer {
+		c = along(records, suspected)
+	}
+	if c == nil || cause == InPrompts {
+		return nil
+	}
+	when := "after " + specdecode.Plural(c.start, "request")
+	if c.start < len(c.Before) {
+		when += fmt.Sprintf(" and for the next %d", len(c.After))
+	}
+	warnings.Addf(specdecode.AcceptanceChanged, "%s, %s, %s", when, c.Words(), mixed)
+	return warnings
+}
+
+// Warnings gives all that this package finds in a run.
+func Warnings(records []specdecode.Record, batches []specdecode.Batch, cause Cause) specdecode.Warnings {
+	warnings := MemoryWarnings(records)
+	if c := acrossRepeats(records); c != nil {
 		warnings.Addf(specdecode.AcceptanceChanged, "from repeat %d on, %s, %s", c.After[0].Repeat+1, c.Words(), mixed)
-	} else if c := Along(records); c != nil && !inPrompts {
-		warnings.Addf(specdecode.AcceptanceChanged, "after %s, %s, %s",
-			specdecode.Plural(len(c.Before), "request"), c.Words(), mixed)
+	} else {
+		warnings.Add("", AlongWarnings(records, cause)...)
 	}
 	if alone, batched := BatchEffect(records, batches); alone > 0 {
 		warnings.Addf(specdecode.BatchAcceptanceDiffers,
