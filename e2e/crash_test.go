@@ -68,7 +68,9 @@ func TestCrashLosesNothing(t *testing.T) {
 }
 
 func TestEndlessInputIsRefusedUnderAMemoryCap(t *testing.T) {
-	for _, line := range []string{`yes | "$0" run --prompts -`, `"$0" report /dev/zero`, `yes | "$0" report /dev/stdin`} {
+	for _, line := range []string{
+		`yes | "$0" run --prompts -`, `"$0" report /dev/zero`, `yes | "$0" report /dev/stdin`,
+	} {
 		command := exec.CommandContext(t.Context(), "bash", "-c", "ulimit -v 2097152; "+line, binary)
 		command.Dir = t.TempDir()
 		// A crash has exit code 2 as well.

@@ -26,6 +26,7 @@ type Run struct {
 	OutputCheck *OutputCheck // nil if none was made
 	// MayHaveRemembered is set if the drafter remembers replies, and may have met these prompts before.
 	MayHaveRemembered bool
+	ServerChanged     bool // on the way, so that its figures mix two states
 }
 
 // Interleaved reports whether two runs were measured prompt by prompt in turn, so that noise between runs is
@@ -47,6 +48,7 @@ func (r Run) AllRecords() []Record {
 // AtLevel is a load test cut down to one of its levels.
 func (r Run) AtLevel(level Level) Run {
 	r.Levels, r.Overall.Figures = []Level{level}, level.Figures
+	r.ServerChanged = slices.ContainsFunc(level.Warnings, func(w Warning) bool { return w.Code == AcceptanceChanged })
 	return r
 }
 

@@ -143,7 +143,11 @@ func Summarize(records []Record, batches ...Batch) Summary {
 		s.TimedPrompts = new(len(slices.DeleteFunc(slices.Clone(prompts), batched)))
 	}
 	positions := prompts.positions(pooled)
-	perStep := tokensOfAStep(positions)
+	longestDraft := positions
+	for _, b := range batches { // even one that is only partly here
+		longestDraft = max(longestDraft, len(cmp.Or(b.Spec, &Counts{}).AcceptedPerPos))
+	}
+	perStep := tokensOfAStep(longestDraft)
 	s.TokensPerS, s.CI.TokensPerS = prompts.figure(TokensPerSecond, positive)
 	s.DecodeTokensPerS, s.CI.DecodeTokensPerS = prompts.figure(DecodeTokensPerSecond, positive)
 	s.TTFTMS, s.CI.TTFTMS = prompts.figure(FirstTokenMS, positive)

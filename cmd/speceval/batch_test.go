@@ -308,7 +308,8 @@ func TestLateDraftsAreAwaitedAfterABatch(t *testing.T) {
 		}
 		return late
 	}
-	if got := counted(s.run(t, "--per-cat", "10", "--max-tokens", "38", "--concurrency", "4", "--no-output-check")); got != want {
+	f := s.run(t, "--per-cat", "10", "--max-tokens", "38", "--concurrency", "4", "--no-output-check")
+	if got := counted(f); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }

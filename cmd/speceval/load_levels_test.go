@@ -130,3 +130,12 @@ func TestATauOfTwoDraftsIsMarked(t *testing.T) {
 	got, _ := s.load(t, "--concurrency 4 --max-tokens 251")
 	got.expect(t, 0, "2.50 (2 drafts)", "(few_drafts): at 4 streams, tau rests on only 2 drafts")
 }
+
+func TestACategorysIntervalAtALevelStaysPossible(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s, _ := serveScripted(t, func(s situation, _ int) int { return 1 + 3*min(s.number/5, 1) })
+	_, f := s.load(t, "--concurrency 1 --max-requests 8 --max-tokens 41")
+	if got := asJSON(f.Levels[0].Categories["code"].CI.TokensPerStep); got != "[1,4]" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -65,6 +66,7 @@ func TestAChangeInAcceptanceIsNamed(t *testing.T) {
 	runCLI(t, s.runArgs("--per-cat", "6")...).
 		expect(t, 0, "(acceptance_changed): after 16 requests, tau went from 3.00 to 1.00").lacks(t, "pays if")
 	runCLI(t, "gate", "--baseline", "r.json", "--target", s.URL).expect(t, exitUsage, "acceptance_changed")
+	runCLI(t, "compare", "r.json", "r.json").expect(t, 0, "No change in speed is claimed, since acceptance changed")
 
 	for want, dead := range map[string][2]int{
 		"after 8 requests and for the next 8, tau went from 3.00 to 1.00": {8, 16},
@@ -79,6 +81,16 @@ func TestAChangeInAcceptanceIsNamed(t *testing.T) {
 	s, _ = serveScripted(t, func(s situation, _ int) int { return map[bool]int{true: 3, false: 1}[s.number <= 32] })
 	got, _ := s.load(t, "--concurrency 1 --max-requests 64 --max-tokens 40")
 	got.expect(t, 0, "(acceptance_changed): at 1 stream, after 32 requests, tokens per step went from 3.00 to 1.00")
+	s, _ = serveScripted(t, func(s situation, _ int) int { return map[bool]int{true: 3, false: 1}[s.number <= 28] })
+	got, _ = s.load(t, "--concurrency 1 --max-requests 48 --max-tokens 40 --per-cat 1")
+	got.expect(t, 0, "from repeat 8 on, tokens per step went from 3.00 to 1.00")
+
+	// A rise between two repeats is no memory, if a new reply is drafted no better the second time.
+	s, _ = serveScripted(t, func(s situation, _ int) int { return map[bool]int{true: 1, false: 3}[s.number <= 2+4] })
+	if f := s.run(t, "--repeats", "2"); warned(f, specdecode.DrafterRemembers) != "" ||
+		!strings.Contains(warned(f, specdecode.AcceptanceChanged), "from repeat 2 on") {
+		t.Errorf("got %v", f.Warnings)
+	}
 
 	s, _ = serveScripted(t, func(s situation, step int) int {
 		return 3 + (1-min(max(s.number-3, 0)/8, 3))*max(1-step%8, 0)
@@ -105,5 +117,20 @@ func TestLessDraftingUnderLoadIsNoMemory(t *testing.T) {
 	s, _ := serveScripted(t, func(s situation, _ int) int { return map[bool]int{true: 3}[s.number > 64] })
 	if _, f := s.load(t, "--concurrency 16,4 --max-tokens 40"); f.Levels[1].Remembered() {
 		t.Errorf("got %v", f.Warnings)
+	}
+}
+
+func TestAFailedProbeClearsNoDrafter(t *testing.T) {
+	t.Chdir(t.TempDir())
+	s, _ := serveScripted(t, remembering)
+	s.run(t)
+	s.onChat = func(n int, w http.ResponseWriter, _ *http.Request) bool {
+		if n > 2*6 {
+			http.Error(w, "no", http.StatusBadRequest)
+		}
+		return n > 2*6
+	}
+	if f := s.run(t); !f.MayHaveRemembered {
+		t.Errorf("got tau %v and %v", *f.Tau, f.Warnings)
 	}
 }

@@ -122,6 +122,7 @@ func TestReusedWorkIsNoSpeedup(t *testing.T) {
 		})
 	}
 	runCLI(t, "compare", run("d1", 25, waits(0.2), noSalt), run("d2", 25, waits(3), noSalt)).lacks(t, "Slower")
+	runCLI(t, "compare", run("h1", 50, waits(4), noSalt), run("h2", 25, waits(2), noSalt)).expect(t, 0, "Faster")
 	runCLI(t, "compare", "b2", "b1").lacks(t, "Slower")
 	oneProcess := func(f *result.File) { f.Server.Started = 1000.5 }
 	untimed := func(f *result.File) {

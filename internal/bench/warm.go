@@ -87,7 +87,7 @@ func (d Driver) warmLevel(ctx context.Context, s Schedule) error {
 
 // Remembers asks for one new reply twice, and reports whether the drafter did better the second time.
 func (d Driver) Remembers(ctx context.Context) (bool, error) {
-	if len(d.Warmups) == 0 || d.Setup().Speculation != specdecode.SpeculationOn {
+	if d.Setup().Speculation != specdecode.SpeculationOn {
 		return false, nil
 	}
 	request := d.Request

@@ -87,7 +87,8 @@ func (t *loadTest) measureLevel(ctx context.Context, r *recorder, schedule bench
 		return err
 	}
 	if err == nil && !r.remembers {
-		level.Warnings.Add("", steady.AlongWarnings(level.Records, r.recheck(ctx, level.Records))...)
+		records := steady.AtFullLoad(level.Records)
+		level.Warnings.Add("", steady.ChangeWarnings(records, r.recheck(ctx, records))...)
 	}
 	if err := cmp.Or(r.AddLevel(level), r.saveServer(), err); err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"speceval/internal/bench"
 	"speceval/internal/result"
 	"speceval/prompts"
-	"speceval/specdecode"
 	"speceval/specdecode/stats"
 )
 
@@ -28,8 +27,7 @@ func (e *experiment) measureRun(ctx context.Context) (result.Status, error) {
 			return "", err
 		}
 		for _, r := range e.recorders {
-			r.File.ChangeCause = r.recheck(ctx, r.File.Records)
-			r.checkMemory(ctx, specdecode.Summarize(r.File.Records, r.File.Batches...).AcceptRate)
+			r.checkState(ctx)
 		}
 	}
 	if e.Gate == nil || refusal != nil {

@@ -9,15 +9,24 @@ import (
 	"speceval/specdecode/steady"
 )
 
+// checkState asks the server what a run's records leave in doubt. For most runs that is nothing.
+func (r *recorder) checkState(ctx context.Context) {
+	f := r.File
+	if !steady.Remembers(f.Records) {
+		f.ChangeCause = r.recheck(ctx, f.Records)
+	} else if r.probeMemory(ctx) == nil && r.probed && !r.remembers {
+		f.ChangeCause = steady.InServer
+	}
+	r.checkMemory(ctx, specdecode.Summarize(f.Records, f.Batches...).AcceptRate)
+}
+
 // recheck asks a few prompts again if acceptance changed along some records, to tell a server that changed from a
 // file that is sorted by kind of text.
 func (r *recorder) recheck(ctx context.Context, records []specdecode.Record) steady.Cause {
 	noted := false
 	return steady.Recheck(records, func(earlier *specdecode.Record) *specdecode.Record {
 		if !noted {
-			r.note(
-				"acceptance seems to have changed on the way: asking a few prompts again, to see whether the server did",
-			)
+			r.note("acceptance seems to have changed on the way: asking a few prompts again")
 			noted = true
 		}
 		i := slices.IndexFunc(r.header.Prompts, func(p prompts.Prompt) bool {
@@ -38,15 +47,17 @@ func (r *recorder) checkMemory(ctx context.Context, acceptRate *float64) {
 		return
 	}
 	suspect := (acceptRate != nil && *acceptRate > tooGood) || r.driver.Info.Method == "suffix"
-	if suspect && !r.probed {
-		_ = r.probeMemory(ctx) // a server that fails now leaves the measurement as it is
-	}
-	r.File.MayHaveRemembered = r.remembers
+	probeFailed := suspect && !r.probed && r.probeMemory(ctx) != nil
+	r.File.MayHaveRemembered = r.remembers || probeFailed
 }
 
+// probeMemory does nothing for a user who wants no requests but the measured ones.
 func (r *recorder) probeMemory(ctx context.Context) error {
+	if len(r.driver.Warmups) == 0 {
+		return nil
+	}
 	remembers, err := r.driver.Remembers(ctx)
-	r.probed, r.remembers = true, r.remembers || remembers
+	r.probed, r.remembers = err == nil, r.remembers || remembers
 	return err
 }
 

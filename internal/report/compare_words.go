@@ -22,6 +22,7 @@ var objections = map[compare.Objection]string{
 	compare.CachedPrompts:    "one run's first tokens came much sooner, as they do when a prefix cache has the prompts",
 	compare.Replayed: "one run's replies came faster than any drafter could make them, and no counter shows that a " +
 		"server made them: a gateway may be replaying stored replies",
+	compare.Unsteady:   "acceptance changed during a run",
 	compare.Remembered: "the drafter remembered replies that it had seen before",
 }
 

@@ -62,7 +62,7 @@ func levelTotals(l specdecode.Level) string {
 	}
 	text += fmt.Sprintf(", %s in %.1f s, %s to %s UTC", specdecode.Plural(l.Tokens, "token"), l.DurationS,
 		l.Started.UTC().Format(time.DateTime), l.Ended.UTC().Format(time.TimeOnly))
-	if l.Unfinished {
+	if l.Unfinished && l.Completed > 0 {
 		text += "; it broke off, so these are the quicker requests"
 	}
 	if l.Drained > 0 {

@@ -11,7 +11,7 @@ import (
 
 // Run gives the file as the analyses see it. It shares the file's records.
 func (f *File) Run() specdecode.Run {
-	return specdecode.Run{
+	run := specdecode.Run{
 		Name: f.Path, Started: f.Provenance.Started, Setup: f.Setup(), Workload: f.workload(),
 		Pairing:      f.Settings.Pairing,
 		StoppedEarly: f.Status == StoppedEarly, Verdict: cmp.Or(f.Gate, &Verdict{}).Verdict,
@@ -19,6 +19,9 @@ func (f *File) Run() specdecode.Run {
 		Overall: *cmp.Or(f.Overall, &specdecode.Summary{}), Warnings: f.Warnings,
 		OutputCheck: f.OutputCheck, MayHaveRemembered: f.MayHaveRemembered,
 	}
+	// A change that nobody asked the server about may lie in the order of the prompts.
+	run.ServerChanged = run.Warned(specdecode.AcceptanceChanged) && (f.ChangeCause != "" || f.Settings.Repeats > 1)
+	return run
 }
 
 // Runs gives each file's Run.

@@ -20,8 +20,8 @@ func (f *File) Summarize() {
 	}
 	if f.MayHaveRemembered {
 		f.Warnings = append(f.Warnings, specdecode.Warning{Code: specdecode.DrafterRemembers,
-			Message: "the drafter remembers earlier replies, and the server had answered requests before these, " +
-				"so every figure may read high: restart it, and measure again"})
+			Message: "the server had answered requests before these, and its drafter remembers replies or could not " +
+				"be shown not to, so every figure may read high: restart it, and measure again"})
 	}
 	if f.settings().Synthetic() {
 		f.Warnings = append(f.Warnings, specdecode.Warning{Code: specdecode.SyntheticWorkload,
@@ -42,7 +42,7 @@ func (f *File) Summarize() {
 	}
 
 	f.sortRecords()
-	if steady.Remembers(f.Records) {
+	if f.ChangeCause != steady.InServer && steady.Remembers(f.Records) {
 		steady.MarkRemembered(f.Records)
 	}
 	overall := specdecode.Summarize(f.Records, f.Batches...)

@@ -21,11 +21,15 @@ const (
 	CachedPrompts    Objection = "prefix_cache"
 	Replayed         Objection = "replayed"
 	Remembered       Objection = "drafter_remembers"
+	Unsteady         Objection = "acceptance_changed"
 )
 
 // Voids reports whether the two runs did such different work that no change in speed can be claimed.
 func (o Objection) Voids() bool {
-	return slices.Contains([]Objection{CorruptBaseline, ThinkingDiffers, CachedPrompts, Replayed, Remembered}, o)
+	return slices.Contains(
+		[]Objection{CorruptBaseline, ThinkingDiffers, CachedPrompts, Replayed, Remembered, Unsteady},
+		o,
+	)
 }
 
 // Object is the one place that decides whether a candidate's speed may count in its favour.
@@ -48,6 +52,8 @@ func Object(baseline, candidate specdecode.Run) Objection {
 		return ThinkingDiffers
 	case Remembers(baseline, candidate):
 		return Remembered
+	case baseline.ServerChanged || candidate.ServerChanged:
+		return Unsteady
 	case replayed(baseline, candidate, pairs):
 		return Replayed
 	case Drifted(baseline, candidate) != nil:

@@ -62,8 +62,10 @@ func cached(baseline, candidate specdecode.Run, pairs specdecode.Pairing) bool {
 	causes := causesOf(timed)
 	const worthSaying = 0.05
 	unsalted := baseline.Warned(specdecode.PrefixCache) || candidate.Warned(specdecode.PrefixCache)
-	if wait == nil || causes == nil { // the second of two runs on one process had its prompts cached, to unknown effect
-		return unsalted && oneProcess(baseline, candidate)
+	if wait == nil || causes == nil { // the second of two runs on one server had its prompts cached, to unknown effect
+		mayBeOne := baseline.Setup.Difference(candidate.Setup, specdecode.OfAnything) == nil &&
+			!specdecode.Interleaved(baseline, candidate) && candidate.Warned(specdecode.BufferedStream)
+		return unsalted && (oneProcess(baseline, candidate) || mayBeOne)
 	}
 	if !stats.Exceeds(causes.FirstToken, worthSaying) {
 		return false
@@ -78,12 +80,10 @@ func cached(baseline, candidate specdecode.Run, pairs specdecode.Pairing) bool {
 			gain /= draftPrefill
 		}
 	}
-	switch {
-	case quicker.Warned(specdecode.PrefixCache):
+	gain *= min(pace, 1)
+	if quicker.Warned(specdecode.PrefixCache) || oneProcess(baseline, candidate) {
 		return gain > sooner
-	case oneProcess(baseline, candidate):
-		return gain*min(pace, 1) > sooner
 	}
 	alike := baseline.Setup.Difference(candidate.Setup, specdecode.OfEngine|specdecode.OfModel) == nil
-	return alike && gain*min(pace, 1) > muchSooner
+	return alike && gain > muchSooner
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"speceval/specdecode"
 	"speceval/specdecode/stats"
@@ -64,7 +65,7 @@ func along(records []specdecode.Record, test threshold) *Change {
 }
 
 // acrossRepeats looks for a change from one repeat of the prompts to the next.
-func acrossRepeats(records []specdecode.Record) *Change {
+func acrossRepeats(records []specdecode.Record, test threshold) *Change {
 	var conversations [][]*specdecode.Record
 	for _, prompt := range specdecode.ByPrompt(records) {
 		conversations = append(
@@ -72,7 +73,7 @@ func acrossRepeats(records []specdecode.Record) *Change {
 			stats.GroupBy(prompt, func(r *specdecode.Record) int { return r.Repeat })...)
 	}
 	slices.SortStableFunc(conversations, func(a, b []*specdecode.Record) int { return a[0].Repeat - b[0].Repeat })
-	return findChange(conversations, certain, func(_ int, r *specdecode.Record) (string, int) {
+	return findChange(conversations, test, func(_ int, r *specdecode.Record) (string, int) {
 		return fmt.Sprint(r.PromptKey()), r.Repeat
 	})
 }
@@ -122,10 +123,17 @@ func (c *Change) Words() string {
 
 const mixed = "so the figures mix two states of the server, and hold for neither"
 
-// AlongWarnings words a change along a run or a level, given what asking again showed.
-func AlongWarnings(records []specdecode.Record, cause Cause) (warnings specdecode.Warnings) {
-	c := along(records, certain)
-	if c == nil && cause == InServer {
+// ChangeWarnings words a change across repeats or along the records, given what asking again showed.
+func ChangeWarnings(records []specdecode.Record, cause Cause) (warnings specdecode.Warnings) {
+	c := acrossRepeats(records, certain)
+	if c == nil && cause == InServer && Remembers(records) { // a rise that was found not to be memory
+		c = acrossRepeats(records, threshold{1, certain.size})
+	}
+	if c != nil {
+		warnings.Addf(specdecode.AcceptanceChanged, "from repeat %d on, %s, %s", c.After[0].Repeat+1, c.Words(), mixed)
+		return warnings
+	}
+	if c = along(records, certain); c == nil && cause == InServer {
 		c = along(records, suspected)
 	}
 	if c == nil || cause == InPrompts {
@@ -139,14 +147,29 @@ func AlongWarnings(records []specdecode.Record, cause Cause) (warnings specdecod
 	return warnings
 }
 
+// AtFullLoad gives a level's records as those of a run, with each further round of the prompts a repeat. It leaves out
+// those that were still running when the last began: a server may draft otherwise as it drains.
+func AtFullLoad(level []specdecode.Record) (records []specdecode.Record) {
+	var last time.Time
+	for i := range level {
+		if r := &level[i]; r.Turn == 0 && r.Started.After(last) {
+			last = r.Started
+		}
+	}
+	for _, replies := range asked([][]specdecode.Record{level}) {
+		for repeat, r := range replies {
+			if last.Sub(r.Started).Seconds() >= r.Seconds && stats.Finite(logAcceptance(r)) {
+				records = append(records, *r)
+				records[len(records)-1].Repeat = repeat
+			}
+		}
+	}
+	return records
+}
+
 // Warnings gives all that this package finds in a run.
 func Warnings(records []specdecode.Record, batches []specdecode.Batch, cause Cause) specdecode.Warnings {
-	warnings := MemoryWarnings(records)
-	if c := acrossRepeats(records); c != nil {
-		warnings.Addf(specdecode.AcceptanceChanged, "from repeat %d on, %s, %s", c.After[0].Repeat+1, c.Words(), mixed)
-	} else {
-		warnings.Add("", AlongWarnings(records, cause)...)
-	}
+	warnings := append(MemoryWarnings(records), ChangeWarnings(records, cause)...)
 	if alone, batched := BatchEffect(records, batches); alone > 0 {
 		warnings.Addf(specdecode.BatchAcceptanceDiffers,
 			"a step gave %.2f tokens for the requests that ran alone, and %.2f in batches: "+

@@ -120,3 +120,16 @@ func TestSimulatedChanges(t *testing.T) {
 		}
 	}
 }
+
+func TestALevelThatDrainsHasNotChanged(t *testing.T) {
+	const streams = 16
+	level := simulated.Altered(simulated.Run(4*streams, 4), func(i int, r *specdecode.Record) {
+		if i < 3*streams { // the server drafts only once fewer requests are open
+			*r = simulated.WithSteps(*r, r.Tokens-1, 0)
+		}
+		r.Started, r.Seconds = time.Unix(int64(1+i), 0), streams
+	})
+	if got := ChangeWarnings(AtFullLoad(level), ""); got != nil || ChangeWarnings(level, "") == nil {
+		t.Errorf("got %v", got)
+	}
+}
