@@ -265,7 +265,7 @@ func TestStatisticsDoNotStandInForMergedSteps(t *testing.T) {
 	s, _ = start(4)
 	want := counted(s.run(t, "--per-cat", "10"))
 	s, engine := start(4)
-	engine.merges = func(s situation) bool { return s.number%8 == 0 }
+	engine.merges = func(s situation) bool { return s.number > 2+8 }
 	f := s.run(t, flags...)
 	withSteps := slices.ContainsFunc(f.Records, func(r specdecode.Record) bool { return r.Batch > 0 && r.Steps != nil })
 	if counted(f) != want || withSteps || warned(f, specdecode.UnevenDraftLength) != "" {
