@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/urfave/cli/v2"
@@ -25,6 +26,7 @@ type console struct {
 type stream struct {
 	raw    io.Writer // for our own escapes, and for formats that are not text
 	failed error
+	mu     sync.Mutex // --debug-http writes from every request
 }
 
 func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
@@ -32,6 +34,8 @@ func newConsole(stdin io.Reader, stdout, stderr io.Writer) *console {
 }
 
 func (s *stream) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if _, err := io.WriteString(s.raw, report.Printable(string(p))); err != nil {
 		s.failed = failed(err)
 		return 0, err

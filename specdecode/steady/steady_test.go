@@ -1,3 +1,6 @@
+// These simulations share nothing between goroutines, and take minutes under the race detector.
+//go:build !race
+
 package steady
 
 import (
